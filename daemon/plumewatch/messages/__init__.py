@@ -1,0 +1,1 @@
+"""Everything that Plumewatch publishes, as frozen types. Docstrings reach the JSON Schemas."""

@@ -1,0 +1,72 @@
+"""Alarms. A monitor states the condition; the alarm book fills in the rest."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from plumewatch.messages.base import Message, Worth
+from plumewatch.site.schema import AlarmKind, Priority
+
+AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]
+
+
+class Alarm(Message, frozen=True, kw_only=True):
+    KIND: ClassVar[AlarmKind]
+    RETAINED = True
+    WORTH = Worth.ALARM
+
+    id: str = ""  # of this message; the same on redelivery
+    sequence: int = 0  # counts this topic's messages, whatever the clocks do
+    time: datetime
+    active: bool
+    message: str  # a sentence that an operator can act on
+    state: AlarmState = "normal"
+    priority: Priority = "low"
+    shelved_until: datetime | None = None
+
+
+class BlindAlarm(Alarm, frozen=True, kw_only=True):
+    """Too few detectors work to watch the area."""
+
+    TOPIC = "alarm/{area}/blind"
+    KIND = "blind"
+
+    working: int
+    needed: int
+
+
+class HighAlarm(Alarm, frozen=True, kw_only=True):
+    """One detector reached its high set point."""
+
+    TOPIC = "alarm/{area}/high/{tag}"
+    KIND: ClassVar[AlarmKind] = "high"
+
+    tag: str
+    value: float
+    set_point: float
+    unit: str
+
+
+class HighHighAlarm(HighAlarm, frozen=True, kw_only=True):
+    """One detector reached its high-high set point."""
+
+    TOPIC = "alarm/{area}/high-high/{tag}"
+    KIND = "high-high"
+
+
+Fault = Literal["stale", "stuck", "bad quality", "clock"]
+
+
+class FaultAlarm(Alarm, frozen=True, kw_only=True):
+    """Instruments of an area or a surrogate are at fault. One alarm lists them all."""
+
+    TOPIC = "alarm/{name}/fault"
+    KIND = "fault"
+
+    faults: dict[str, Fault]  # by tag
+
+
+class GatewayAlarm(Alarm, frozen=True, kw_only=True):
+    """The gateway itself needs attention: its `storage`, or its `inputs`, which are all silent."""
+
+    TOPIC = "alarm/gateway/{part}"
+    KIND = "gateway"

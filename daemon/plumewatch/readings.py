@@ -1,0 +1,22 @@
+"""What decoders and the table reader hand to the core."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+# (tag, value as the device sent it, epoch seconds or None when the payload has no stamp).
+# A value of NaN is a reading of bad quality. A plain tuple, because there are millions.
+Reading = tuple[str, float, float | None]
+
+# Stamps outside 1970-9998 are refused where they are parsed, so `utc` cannot fail.
+LAST_STAMP = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
+
+class Now(NamedTuple):
+    """The gateway's clocks, read by the caller: the core reads none."""
+
+    wall: float  # epoch seconds; may step
+    monotonic: float  # for timers
+
+
+def utc(stamp: float) -> datetime:
+    return datetime.fromtimestamp(stamp, UTC)

@@ -1,0 +1,110 @@
+"""`[[areas]]`: detectors, candidate sources and wind."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from plumewatch.site.section import Name, Period, Positive, Section, Tag
+from plumewatch.units import GASES, GasName, GasUnit, SpeedUnit, ppm_per
+
+Position = tuple[float, float, float]  # east, north, up; or latitude, longitude, metres up
+
+
+class Loop(Section, frozen=True, kw_only=True):
+    """What a 4-20 mA signal means. The default bands are those of NAMUR NE 43."""
+
+    unit: GasUnit  # of the span
+    span: Positive  # the gas at 20 mA
+    fault_below: float = 3.6  # mA; this or less is a fault
+    fault_above: float = 21.0  # mA; this or more is a fault
+    calibrating: tuple[float, float] | None = None  # mA; no reading, and no fault
+    over_range: tuple[float, float] | None = None  # mA; at least full scale
+
+
+class Detector(Section, frozen=True, kw_only=True):
+    """Levels are in the detector's unit, or in its loop's."""
+
+    tag: Tag
+    position: Position
+    unit: Literal[GasUnit, "mA"]
+    loop: Loop | None = None
+    full_scale: Positive | None = None  # it saturates here
+    zero_below: Positive | None = None  # it reports less than this as zero
+    high: Positive | None = None  # set points, checked on every reading
+    high_high: Positive | None = None
+
+    @property
+    def gas_unit(self) -> GasUnit:
+        if self.loop is not None:
+            return self.loop.unit
+        assert self.unit != "mA"
+        return self.unit
+
+    def __post_init__(self) -> None:
+        if (self.unit == "mA") != (self.loop is not None):
+            raise ValueError(
+                'unit = "mA" and `loop` go together, as in loop = { unit = "%LEL", span = 100 }'
+            )
+        if self.high and self.high_high and self.high >= self.high_high:
+            raise ValueError("`high` must be below `high_high`")
+
+
+class Source(Section, frozen=True, kw_only=True):
+    name: Tag
+    position: Position
+
+
+class Wind(Section, frozen=True, kw_only=True):
+    """Tags for speed and direction, or for the two components."""
+
+    speed: Tag | None = None
+    direction: Tag | None = None  # degrees clockwise from north that it blows from
+    east: Tag | None = None  # the air's velocity toward the east
+    north: Tag | None = None
+    unit: SpeedUnit = "m/s"
+    offset_deg: float = 0.0  # added to the vane's direction to give the plan's
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return tuple(tag for tag in (self.speed, self.direction, self.east, self.north) if tag)
+
+    def __post_init__(self) -> None:
+        if self.tags not in ((self.speed, self.direction), (self.east, self.north)):
+            raise ValueError("give `speed` and `direction`, or `east` and `north`")
+
+
+class Drawing(Section, frozen=True, kw_only=True):
+    """A picture for the status page to draw the plan over."""
+
+    file: Path
+    south_west: tuple[float, float]  # its corners, in the area's position unit
+    north_east: tuple[float, float]
+
+
+class Area(Section, frozen=True, kw_only=True):
+    name: Name
+    gas: GasName
+    period_s: Period
+    detectors: Annotated[tuple[Detector, ...], Meta(min_length=1, max_length=1000)]
+    sources: Annotated[tuple[Source, ...], Meta(min_length=1, max_length=500)]
+    wind: Wind | None = None
+    model: Path | None = None  # the built-in model when absent
+    position_unit: Literal["m", "ft", "lat-lon"] = "m"
+    lel_percent_vol: Annotated[float, Meta(gt=0, le=100)] | None = None
+    stale_s: Positive | None = None  # a tag silent for this long is at fault
+    min_detectors: Annotated[int, Meta(ge=1)] | None = None  # blind with fewer working
+    drawing: Drawing | None = None
+
+    def ppm_per_unit(self, detector: Detector) -> float:
+        return ppm_per(detector.gas_unit, self.lel_percent_vol or GASES[self.gas].lel_percent_vol)
+
+    def full_scale_ppm(self, detector: Detector) -> float:
+        """Infinite where the site file gives none."""
+        scale = detector.full_scale or (detector.loop.span if detector.loop else float("inf"))
+        return scale * self.ppm_per_unit(detector)
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """Detectors in order, then wind."""
+        return tuple(d.tag for d in self.detectors) + (self.wind.tags if self.wind else ())

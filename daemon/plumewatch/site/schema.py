@@ -1,0 +1,58 @@
+"""The site file as a whole."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from plumewatch.site.areas import Area
+from plumewatch.site.broker import Broker
+from plumewatch.site.inputs import Input
+from plumewatch.site.section import Name, Port, Positive, Section
+from plumewatch.site.surrogates import Retraining, Surrogate
+from plumewatch.site.tables import Tables
+
+AlarmKind = Literal["leak", "high-high", "high", "blind", "fault", "accuracy", "gateway"]
+Priority = Literal["critical", "high", "medium", "low"]
+
+
+class Gateway(Section, frozen=True, kw_only=True):
+    id: Name
+    state_dir: Path = Path("state")
+    outbox_limit: Annotated[int, Meta(ge=10)] = 100_000  # messages; alarms are kept past it
+    history_days: Positive = 400.0
+
+
+class Alarms(Section, frozen=True, kw_only=True):
+    latch: tuple[AlarmKind, ...] = ()  # these stay active until acknowledged
+    priorities: dict[AlarmKind, Priority] = field(default_factory=dict)
+    mqtt_commands: bool = False  # take ack, shelve and inhibit from the broker too
+
+
+class Http(Section, frozen=True, kw_only=True):
+    port: Port
+    host: str = "127.0.0.1"
+
+
+class Site(Section, frozen=True, kw_only=True):
+    gateway: Gateway
+    broker: Broker
+    inputs: tuple[Input, ...] = ()
+    areas: Annotated[tuple[Area, ...], Meta(max_length=10_000)] = ()
+    surrogates: Annotated[tuple[Surrogate, ...], Meta(max_length=1000)] = ()
+    alarms: Alarms = Alarms()
+    tables: Tables = Tables()
+    retraining: Retraining = Retraining()
+    http: Http | None = None
+
+    @property
+    def topic_root(self) -> str:
+        return f"plumewatch/{self.gateway.id}/"
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """Every tag that the site reads, once."""
+        tags = [tag for area in self.areas for tag in area.tags]
+        for surrogate in self.surrogates:
+            tags += [*surrogate.measured_inputs, *(output.tag for output in surrogate.outputs)]
+        return tuple(dict.fromkeys(tags))
