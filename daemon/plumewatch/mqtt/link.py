@@ -1,0 +1,317 @@
+"""One connection to the broker, kept up for ever and driven from the caller's loop."""
+
+import logging
+import select
+import socket
+import ssl
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from threading import Thread
+from typing import Any
+
+from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from plumewatch.errors import UserError
+from plumewatch.mqtt import problems, security
+from plumewatch.site.broker import Broker
+
+log = logging.getLogger(__name__)
+
+BATCH = 2000  # messages a poll, so that timers get their turn during a backlog
+BATCH_BYTES = 4_000_000
+MAX_PACKET_BYTES = 16_000_000  # an MQTT 5 broker sends us nothing larger
+SESSION_EXPIRY_S = 30 * 86_400
+WINDOW = 64  # unacknowledged publishes, unless the broker allows fewer
+RETRY_S = (0.25, 5.0)  # first and longest wait
+SHORT_LIFE_S = 10.0
+_V5, _V311 = MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311
+_PROTOCOLS = {"auto": (_V5, _V311), "5": (_V5,), "3.1.1": (_V311,)}
+
+
+class Link:
+    """Call `poll`, act on the messages, then `acknowledge` them.
+
+    Each connection gets a new paho client, so nothing is queued in paho while offline: after
+    `connections` changes, publish again whatever has not shown up in `take_receipts`.
+    """
+
+    def __init__(
+        self,
+        broker: Broker,
+        client_id: str,
+        subscriptions: Iterable[str] = (),
+        *,
+        persistent: bool = True,  # the broker queues our messages while we are away
+        will: tuple[str, bytes] | None = None,  # retained
+        former_subscriptions: Iterable[str] = (),  # which a persistent session may still hold
+    ) -> None:
+        self.ready = False  # connected and subscribed
+        self.connections = 0  # times that it became ready
+        self.problem: str | None = None
+        self.subscriptions = list(subscriptions)
+        self._former = set(former_subscriptions)
+        self._broker, self._client_id = broker, client_id
+        self._persistent, self._will = persistent, will
+        self._tls, self._password = security.tls_context(broker), security.password(broker)
+        self._client: Client | None = None
+        self._dialling: Future[Client] | None = None
+        self._protocols = _PROTOCOLS[broker.protocol]
+        self._attempt = self._short_lives = 0
+        self._retry_at = self._dialled_at = 0.0
+        self._retry_s = RETRY_S[0]
+        self._accepted = self._explained = False
+        self._window = WINDOW
+        self._inbox: list[MQTTMessage] = []
+        self._in_flight: set[int] = set()
+        self._receipts: list[tuple[int, bool]] = []
+
+    @property
+    def room(self) -> int:
+        """How many more messages may be published now."""
+        return self._window - len(self._in_flight) if self.ready else 0
+
+    def poll(self, timeout: float, also: Sequence[Any] = ()) -> list[MQTTMessage]:
+        """Waits for messages, or until one of `also` is readable."""
+        self._inbox = []
+        client = self._client or self._connect()
+        stream: Any = client.socket() if client else None
+        if client is None or stream is None:
+            self._client = None
+            until_retry = max(self._retry_at - time.monotonic(), 0.01)
+            select.select(also, (), (), min(timeout, until_retry))
+            return []
+        self.flush()
+        if client.socket() is None:
+            return []
+        if not (isinstance(stream, ssl.SSLSocket) and stream.pending()):
+            select.select([stream, *also], [stream] if client.want_write() else (), (), timeout)
+        self._read(client)
+        client.loop_misc()
+        age = time.monotonic() - self._dialled_at
+        if self._client and not self.ready and age > self._broker.keepalive_s:
+            self._abandon("does not answer")
+        elif self.ready and self._short_lives >= 3 and age > SHORT_LIFE_S:
+            self._short_lives = 0
+            self._subscribe(client)  # its answer clears the problem, unless there is another
+        return self._inbox
+
+    def acknowledge(self, messages: Iterable[MQTTMessage]) -> None:
+        """Takes the last poll's messages. Until then the broker keeps them, to send again."""
+        if self._client:
+            ack = self._client.ack
+            for message in messages:
+                ack(message.mid, message.qos)
+
+    def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> int | None:
+        """At QoS 1. Gives the number that its receipt will carry, or None when not ready."""
+        if not (self.ready and self._client):
+            return None
+        number = self._client.publish(topic, payload, qos=1, retain=retain).mid
+        self._in_flight.add(number)
+        return number
+
+    def announce(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
+        """At QoS 0, for what is soon replaced. It waits behind no window."""
+        if self.ready and self._client:
+            self._client.publish(topic, payload, retain=retain)
+
+    def take_receipts(self) -> list[tuple[int, bool]]:
+        """(number, accepted) for each publish that the broker has answered since the last call."""
+        receipts, self._receipts = self._receipts, []
+        return receipts
+
+    def flush(self) -> None:
+        """Writes what is queued. Corking makes one TCP segment of many acknowledgements."""
+        client = self._client
+        if client and client.want_write():
+            self._cork(client, True)
+            client.loop_write()
+            self._cork(client, False)
+
+    def resubscribe(self, subscriptions: Iterable[str]) -> None:
+        self._former.update(self.subscriptions)
+        self.subscriptions = list(subscriptions)
+        if self._client and self._accepted:
+            self._subscribe(self._client)
+
+    def require(self, timeout: float = 10.0) -> list[MQTTMessage]:
+        """For short commands: connects or says why not. Gives any messages that came early."""
+        deadline, messages = time.monotonic() + timeout, list[MQTTMessage]()
+        while not (self.ready or self.problem) and time.monotonic() < deadline:
+            messages += self.poll(0.1)
+        if self.problem or not self.ready:
+            raise UserError(self.problem or self._about("does not answer"))
+        return messages
+
+    def close(self, timeout: float = 2.0) -> None:
+        """Waits for outstanding receipts, then leaves without setting off the will."""
+        deadline = time.monotonic() + timeout
+        while self.ready and self._in_flight and time.monotonic() < deadline:
+            self.poll(0.05)
+        if client := self._client:
+            client.on_disconnect = None
+            client.disconnect()
+            self.flush()
+        self._client, self.ready = None, False
+
+    def _read(self, client: Client) -> None:
+        inbox, read, size = self._inbox, client.loop_read, 0
+        count = receipts = 0
+        while count < BATCH and size < BATCH_BYTES:
+            read()
+            if len(inbox) > count:
+                count, size = len(inbox), size + len(inbox[-1].payload)
+            elif len(self._receipts) > receipts:
+                receipts = len(self._receipts)
+            else:
+                break
+
+    @staticmethod
+    def _cork(client: Client, corked: bool) -> None:
+        stream = client.socket()
+        if isinstance(stream, socket.socket) and hasattr(socket, "TCP_CORK"):
+            with suppress(OSError):  # the next read reports a dead socket
+                stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, corked)
+
+    def _connect(self) -> Client | None:
+        """DNS, TCP and TLS can each block for seconds, so a thread does them."""
+        if self._dialling is None:
+            if time.monotonic() >= self._retry_at:
+                self._dialling = Future()
+                Thread(target=self._dial, args=(self._dialling,), daemon=True).start()
+        elif self._dialling.done():
+            dialling, self._dialling = self._dialling, None
+            self._accepted = self._explained = False
+            self._dialled_at = time.monotonic()
+            try:
+                self._client = dialling.result()
+            except (OSError, ValueError) as error:
+                self._abandon(problems.unreachable(error))
+        return self._client
+
+    def _dial(self, outcome: Future[Client]) -> None:
+        try:
+            client, session = self._new_client(self._protocols[self._attempt])
+            client.connect(*self._broker.address, self._broker.keepalive_s, **session)
+            stream: Any = client.socket()
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            outcome.set_result(client)
+        except Exception as error:  # noqa: BLE001  (raised again in the polling thread)
+            outcome.set_exception(error)
+
+    def _new_client(self, protocol: MQTTProtocolVersion) -> tuple[Client, dict[str, Any]]:
+        client = Client(
+            CallbackAPIVersion.VERSION2,
+            self._client_id,
+            clean_session=None if protocol == _V5 else not self._persistent,
+            protocol=protocol,
+            reconnect_on_failure=False,
+            manual_ack=True,
+        )
+        client.max_inflight_messages = 0  # `room` is the limit
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_subscribe, client.on_publish = self._on_subscribe, self._on_publish
+        client.on_message = lambda _client, _data, message: self._inbox.append(message)
+        client.on_socket_register_write = lambda *_: None  # leaves writing to `flush`
+        if self._tls:
+            client.tls_set_context(self._tls)
+        if self._broker.username:
+            client.username_pw_set(self._broker.username, self._password)
+        if self._will:
+            client.will_set(*self._will, qos=1, retain=True)
+        if protocol != _V5:
+            return client, {}
+        asked = Properties(PacketTypes.CONNECT)
+        asked.SessionExpiryInterval = SESSION_EXPIRY_S if self._persistent else 0
+        asked.MaximumPacketSize = MAX_PACKET_BYTES
+        asked.ReceiveMaximum = 65_535  # Mosquitto otherwise sends 20 at a time
+        return client, {"clean_start": not self._persistent, "properties": asked}
+
+    def _on_connect(
+        self,
+        client: Client,
+        _data: None,
+        _flags: ConnectFlags,
+        reason: ReasonCode,
+        granted: Properties | None,
+    ) -> None:
+        if not reason.is_failure:
+            self._accepted = True
+            self._window = min(WINDOW, getattr(granted, "ReceiveMaximum", WINDOW))
+            self._subscribe(client)
+        elif reason.value != problems.UNSUPPORTED_PROTOCOL or not self._has_older_protocol():
+            self._explained = True
+            self._report(problems.refused(reason))
+
+    def _subscribe(self, client: Client) -> None:
+        if former := self._former.difference(self.subscriptions):
+            client.unsubscribe(sorted(former))
+        if self.subscriptions:
+            client.subscribe([(topic, 1) for topic in self.subscriptions])
+        else:
+            self._on_subscribe(client, None, 0, [], None)
+
+    def _on_subscribe(
+        self, _client: Client, _data: None, _mid: int, replies: list[ReasonCode], _: object
+    ) -> None:
+        answers = zip(self.subscriptions, replies, strict=False)
+        if denied := [topic for topic, reply in answers if reply.is_failure]:
+            self._report(problems.denied_subscription(denied))
+        elif self._short_lives < 3:
+            self.problem = None
+            log.info("Connected to the broker at %s:%d", *self._broker.address)
+        self.connections += not self.ready
+        self.ready = True
+
+    def _on_publish(
+        self, _client: Client, _data: None, number: int, reason: ReasonCode, _: object
+    ) -> None:
+        if number in self._in_flight:
+            self._in_flight.remove(number)
+            self._receipts.append((number, not reason.is_failure))
+
+    def _on_disconnect(
+        self, client: Client, _data: None, _flags: object, reason: ReasonCode, _: object
+    ) -> None:
+        if client is not self._client:
+            return
+        if self._accepted:
+            short = time.monotonic() - self._dialled_at < SHORT_LIFE_S
+            self._short_lives = self._short_lives + 1 if short else 0
+            if self._short_lives < 3:
+                self._retry_s = RETRY_S[0]
+            self._abandon(problems.dropped(reason, self._client_id, self._short_lives >= 3))
+        elif self._explained:
+            self._abandon(None)
+        elif self._has_older_protocol():
+            self._client, self._attempt = None, self._attempt + 1
+        else:
+            self._abandon(problems.unanswered(self._broker.uses_tls))
+
+    def _has_older_protocol(self) -> bool:
+        return self._attempt + 1 < len(self._protocols)
+
+    def _abandon(self, problem: str | None) -> None:
+        if problem:
+            self._report(problem)
+        if self._client and (stream := self._client.socket()):
+            stream.close()
+        self._client, self.ready, self._attempt = None, False, 0
+        self._in_flight.clear()
+        self._retry_at = time.monotonic() + self._retry_s
+        self._retry_s = min(2 * self._retry_s, RETRY_S[1])
+
+    def _report(self, problem: str) -> None:
+        if self._about(problem) != self.problem:
+            self.problem = self._about(problem)
+            log.warning("%s", self.problem)
+
+    def _about(self, problem: str) -> str:
+        host, port = self._broker.address
+        return f"The broker at {host}:{port} {problem}"

@@ -1,0 +1,1 @@
+"""The daemon: the loop that joins the broker, the core and the store."""

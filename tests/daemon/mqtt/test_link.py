@@ -1,0 +1,158 @@
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+import trustme
+
+from plumewatch.errors import UserError
+from plumewatch.mqtt.link import Link
+from plumewatch.site.broker import Broker as Settings
+from plumewatch_export import embedded_broker
+from tests.support.broker import OPEN, Broker, wait_until
+
+
+def link_to(broker, client_id="gateway", topics=("plant/#",), **settings):
+    return Link(Settings(host="127.0.0.1", port=broker.port, **settings), client_id, topics)
+
+
+def receive(link):
+    return wait_until(lambda: link.poll(0.05))
+
+
+@pytest.mark.usefixtures("mosquitto")
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_the_broker_keeps_a_message_until_it_is_acknowledged(broker, protocol):
+    sensor = broker.client()
+    first = link_to(broker, protocol=protocol)
+    first.require()
+    sensor.publish("plant/a", 1)
+    assert receive(first)[0].payload == b"1"
+    first.close()
+
+    second = link_to(broker, protocol=protocol)
+    again = receive(second)
+    assert again[0].payload == b"1"
+    second.acknowledge(again)
+    second.close()
+
+    sensor.publish("plant/a", 2)
+    assert receive(link_to(broker, protocol=protocol))[0].payload == b"2"
+
+
+def test_it_falls_back_for_a_broker_that_lacks_mqtt_5(tmp_path):
+    old = Broker(tmp_path)
+    old.command = embedded_broker.command(old.port)
+    with old:
+        link = link_to(old)
+        link.require()
+        old.client().publish("plant/a", 1)
+        assert receive(link)[0].topic == "plant/a"
+
+
+def test_it_subscribes_again_after_the_broker_restarts(broker):
+    link = link_to(broker)
+    link.require()
+    broker.stop()
+    wait_until(lambda: link.poll(0.05) or "cannot be reached" in (link.problem or ""))
+    broker.start()
+    wait_until(lambda: link.poll(0.05) or link.ready)
+    broker.client().publish("plant/a", 1)
+    assert receive(link)[0].topic == "plant/a"
+    assert (link.connections, link.problem) == (2, None)
+
+
+@pytest.mark.usefixtures("mosquitto")
+def test_a_twin_with_the_same_id_is_reported(broker):
+    twins = [link_to(broker), link_to(broker)]
+
+    def reported():
+        for twin in twins:
+            twin.poll(0.01)
+        return any("another client has the id 'gateway'" in (t.problem or "") for t in twins)
+
+    assert wait_until(reported)
+
+
+@pytest.mark.usefixtures("mosquitto")
+@pytest.mark.parametrize("protocol", ["auto", "3.1.1"])
+def test_a_login_is_read_from_a_file_or_a_credential(tmp_path, monkeypatch, protocol):
+    accounts, secret = tmp_path / "accounts", tmp_path / "secret"
+    subprocess.run(["mosquitto_passwd", "-cb", accounts, "gateway", "right"], check=True)
+    login = {"username": "gateway", "protocol": protocol}
+    with Broker(tmp_path, f"password_file {accounts}") as broker:
+        secret.write_text("wrong-horse\n")
+        with pytest.raises(UserError, match="refused the login") as refusal:
+            link_to(broker, password_file=secret, **login).require()
+        assert "horse" not in str(refusal.value)
+
+        secret.write_text("right\r\n")
+        monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
+        link = link_to(broker, password_credential="secret", **login)
+        link.require()
+        assert link.ready
+
+
+def test_a_password_is_not_sent_in_clear_to_another_machine(tmp_path):
+    login = {"host": "broker.example", "username": "gateway", "password_file": tmp_path / "secret"}
+    with pytest.raises(ValueError, match="in clear"):
+        Settings(**login)
+    assert Settings(**login, tls=True).address == ("broker.example", 8883)
+    assert Settings(**login, allow_clear_password=True).address == ("broker.example", 1883)
+
+
+@pytest.mark.usefixtures("mosquitto")
+def test_a_denied_subscription_names_the_topic(tmp_path):
+    # An ACL file filters silently; the dynamic security plugin refuses, as other brokers do.
+    plugin = next(Path("/usr/lib").rglob("mosquitto_dynamic_security.so"), None)
+    if plugin is None:
+        pytest.skip("needs Mosquitto's dynamic security plugin")
+    rules = tmp_path / "rules.json"
+    rules.write_text('{"defaultACLAccess": {"subscribe": false}}')
+    strict = Broker(tmp_path, f"{OPEN}\nplugin {plugin}\nplugin_opt_config_file {rules}")
+    with strict, pytest.raises(UserError, match="denied the subscription to plant/#"):
+        link_to(strict).require()
+
+
+@pytest.mark.usefixtures("mosquitto")
+class TestTls:
+    @pytest.fixture(autouse=True)
+    def authority(self, tmp_path):
+        self.folder, self.authority = tmp_path, trustme.CA()
+        self.ca_file = tmp_path / "ca.pem"
+        self.authority.cert_pem.write_to_path(self.ca_file)
+
+    def certificate(self, name, **options):
+        path = self.folder / f"{name}.pem"
+        self.authority.issue_cert(name, **options).private_key_and_cert_chain_pem.write_to_path(
+            path
+        )
+        return path
+
+    def broker(self, certificate, more=""):
+        files = f"cafile {self.ca_file}\ncertfile {certificate}\nkeyfile {certificate}"
+        return Broker(self.folder, f"{OPEN}\n{files}\n{more}")
+
+    def test_a_client_certificate_is_presented(self):
+        with self.broker(self.certificate("127.0.0.1"), "require_certificate true") as broker:
+            with pytest.raises(UserError, match="certificate"):
+                link_to(broker, ca_file=self.ca_file).require()
+            link = link_to(broker, ca_file=self.ca_file, cert_file=self.certificate("gateway"))
+            link.require()
+            link.publish("plant/a", b"1")
+            assert receive(link)[0].payload == b"1"
+
+    def test_an_expired_certificate_has_its_own_message(self):
+        expired = self.certificate("127.0.0.1", not_after=datetime(2020, 1, 1, tzinfo=UTC))
+        with self.broker(expired) as broker, pytest.raises(UserError, match="expired certificate"):
+            link_to(broker, ca_file=self.ca_file).require()
+
+    def test_a_certificate_for_another_host_is_not_trusted(self):
+        other = self.certificate("other.example")
+        with self.broker(other) as broker, pytest.raises(UserError, match="not trusted"):
+            link_to(broker, ca_file=self.ca_file).require()
+
+    def test_a_stranger_authority_is_not_trusted(self):
+        own = self.certificate("127.0.0.1")
+        with self.broker(own) as broker, pytest.raises(UserError, match="not trusted"):
+            link_to(broker, tls=True).require()
