@@ -30,6 +30,7 @@ SESSION_EXPIRY_S = 30 * 86_400
 WINDOW = 64  # unacknowledged publishes, unless the broker allows fewer
 RETRY_S = (0.25, 5.0)  # first and longest wait
 SHORT_LIFE_S = 10.0
+MQTT_5_PATIENCE_S = 3.0  # some older brokers meet MQTT 5 with silence
 _V5, _V311 = MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311
 _PROTOCOLS = {"auto": (_V5, _V311), "5": (_V5,), "3.1.1": (_V311,)}
 
@@ -93,12 +94,8 @@ class Link:
             select.select([stream, *also], [stream] if client.want_write() else (), (), timeout)
         self._read(client)
         client.loop_misc()
-        age = time.monotonic() - self._dialled_at
-        if self._client and not self.ready and age > self._broker.keepalive_s:
-            self._abandon("does not answer")
-        elif self.ready and self._short_lives >= 3 and age > SHORT_LIFE_S:
-            self._short_lives = 0
-            self._subscribe(client)  # its answer clears the problem, unless there is another
+        if self._client:
+            self._check_age(client, time.monotonic() - self._dialled_at)
         return self._inbox
 
     def acknowledge(self, messages: Iterable[MQTTMessage]) -> None:
@@ -159,6 +156,15 @@ class Link:
             client.disconnect()
             self.flush()
         self._client, self.ready = None, False
+
+    def _check_age(self, client: Client, age: float) -> None:
+        if not self._accepted and self._has_older_protocol() and age > MQTT_5_PATIENCE_S:
+            self._try_older_protocol()
+        elif not self.ready and age > self._broker.keepalive_s:
+            self._abandon("does not answer")
+        elif self.ready and self._short_lives >= 3 and age > SHORT_LIFE_S:
+            self._short_lives = 0
+            self._subscribe(client)  # its answer clears the problem, unless there is another
 
     def _read(self, client: Client) -> None:
         inbox, read, size = self._inbox, client.loop_read, 0
@@ -290,20 +296,28 @@ class Link:
         elif self._explained:
             self._abandon(None)
         elif self._has_older_protocol():
-            self._client, self._attempt = None, self._attempt + 1
+            self._try_older_protocol()
         else:
             self._abandon(problems.unanswered(self._broker.uses_tls))
 
     def _has_older_protocol(self) -> bool:
         return self._attempt + 1 < len(self._protocols)
 
+    def _try_older_protocol(self) -> None:
+        self._hang_up()
+        self._attempt += 1
+
+    def _hang_up(self) -> None:
+        if self._client and (stream := self._client.socket()):
+            stream.close()
+        self._client, self.ready = None, False
+        self._in_flight.clear()
+
     def _abandon(self, problem: str | None) -> None:
         if problem:
             self._report(problem)
-        if self._client and (stream := self._client.socket()):
-            stream.close()
-        self._client, self.ready, self._attempt = None, False, 0
-        self._in_flight.clear()
+        self._hang_up()
+        self._attempt = 0
         self._retry_at = time.monotonic() + self._retry_s
         self._retry_s = min(2 * self._retry_s, RETRY_S[1])
 
