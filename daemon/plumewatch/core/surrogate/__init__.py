@@ -1,0 +1,1 @@
+"""Runs a surrogate on frames, and holds it to its references."""

@@ -1,0 +1,1 @@
+"""The upstream retrainer: samples in, signed models out."""

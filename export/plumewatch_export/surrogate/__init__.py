@@ -1,0 +1,1 @@
+"""Trains surrogates, keeps them accurate, and compares the ways of doing so."""
