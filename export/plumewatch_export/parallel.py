@@ -5,10 +5,12 @@ Results are the same either way if each task is a module-level function that tak
 
 import argparse
 import os
+import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
+from threading import Thread
 from typing import Protocol, TypeVar
 
 from plumewatch.errors import UserError
@@ -39,7 +41,19 @@ def cores() -> int:
 
 def process_pool(jobs: int) -> ProcessPoolExecutor:
     """Spawned, since a fork of a process with threads can deadlock."""
-    return ProcessPoolExecutor(jobs, mp_context=get_context("spawn"))
+    return ProcessPoolExecutor(jobs, get_context("spawn"), _serve_parent)
+
+
+def _serve_parent() -> None:
+    """A worker leaves Ctrl-C to its parent, and does not outlive one that is killed."""
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=watch, daemon=True).start()
 
 
 def single_threaded(function: Callable[[Task], Result], task: Task) -> Result:

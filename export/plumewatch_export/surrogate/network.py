@@ -64,7 +64,7 @@ class Network:
     def tamed(self, x: Array, y: Array) -> Array:
         """Labels drawn in toward the fit, so that refitting them minimises Huber's loss."""
         fit = self(x)
-        limit = _OUTLIER * np.ma.median(np.ma.masked_invalid(abs(y - fit)), axis=0).filled(0)
+        limit = _OUTLIER * np.array([median(errors) for errors in abs(y - fit).T])
         tamed: Array = fit + np.clip(y - fit, -limit, limit)
         return tamed
 
@@ -72,6 +72,12 @@ class Network:
         """As scikit-learn takes them: with no gaps, and flat for a single output."""
         filled = np.where(np.isnan(y), self(x), y)
         return filled[:, 0] if filled.shape[1] == 1 else filled
+
+
+def median(values: Array) -> float:
+    """Of those that are not NaN; 0 if there are none."""
+    known = values[~np.isnan(values)]
+    return float(np.median(known)) if len(known) else 0.0
 
 
 def mean_errors(predicted: Array, y: Array) -> Array:

@@ -23,6 +23,7 @@ class OfflineSet(Struct, frozen=True, kw_only=True):
     penalty: float  # the regularisation that validation chose
     x: Tensor  # in standard deviations, as the bundle's manifest gives them
     y: Tensor
+    fit: Tensor  # what the first network gave for `x`
 
     @staticmethod
     def beside(bundle: Path) -> Path:

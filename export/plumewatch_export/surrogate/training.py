@@ -95,7 +95,11 @@ def train(
     return Trained(
         to_bundle(network, spec, version, _scores(outputs, tested(x[cut:]), y[cut:])),
         OfflineSet(
-            origin=origin, penalty=recipe.penalty, x=Tensor.of(x[kept]), y=Tensor.of(y[kept])
+            origin=origin,
+            penalty=recipe.penalty,
+            x=Tensor.of(x[kept]),
+            y=Tensor.of(y[kept]),
+            fit=Tensor.of(network(x[kept])),
         ),
         recipe,
         count,

@@ -16,8 +16,8 @@ from plumewatch.core.surrogate.residuals import MEMBERS, MOST, ResidualBank
 BOUND = 3.0  # on a correction, in deviations of the output over the training data
 _FURTHEST_INPUT = 6.0  # deviations; further counts as this far
 _CLIPPED, _WILD = 4.0, 10.0  # multiples of the usual error
-_ERROR_GAIN = 0.04  # the usual error, and each member's, follow about 25 references
-_SHARPNESS = 10.0  # a member with 7 % more error than another gets half its share
+_ERROR_GAIN = 0.025  # the usual error, and each member's, follow about 40 references
+_SHARPNESS = 25.0  # a member with 3 % more error than another gets half its share
 _LEAST_ERROR = 1e-4  # deviations of the output
 
 
@@ -93,7 +93,7 @@ class _OutputCorrector:
     def state(self, references: int) -> OutputState:
         rows = list(self._references)[-min(references, self._bank.count) :]
         return OutputState(
-            b"".join(rows), self._errors.tolist(), self._usual_error, self._last_surprise
+            np.array(rows).tobytes(), self._errors.tolist(), self._usual_error, self._last_surprise
         )
 
     def _believe(self, surprise: float) -> float | None:

@@ -51,6 +51,7 @@ class ResidualBank:
         # The inverse of each covariance's Cholesky factor: a new reference only adds a row.
         self._whiten = np.zeros((PROCESSES, MOST, MOST), np.float32)
         self._weights = np.zeros((PROCESSES, MOST))
+        self.count = 0
         self._factorise(points, residuals)
 
     def forecasts(self, point: Array) -> Array:

@@ -1,14 +1,15 @@
 """Tells which references are fit to learn from, on the gateway and upstream alike."""
 
+from math import isfinite
+
 from msgspec import Struct
 
 from plumewatch.messages.surrogate import Doubt
 from plumewatch.models.surrogate_spec import Variable
 from plumewatch.site.surrogates import Output
 
-# Further than this from both the training range and the prediction, in spans of that range,
-# a reference is taken for a marker or a wrong unit.
-_IMPOSSIBLE_SPANS = 3.0
+# This far beyond both the training range and the prediction, it is a marker or a wrong unit.
+_FAR_SPANS, _FAR_TOLERANCES = 1.5, 10.0
 _MOVED_TOLERANCES = 0.1
 
 
@@ -24,9 +25,17 @@ class Screen(Struct, array_like=True):
             self.last, self.raw_then, self.stuck = value, raw, False
         elif abs(raw - self.raw_then) > _MOVED_TOLERANCES * output.allowed_error(value):
             self.stuck = True
-        margin = _IMPOSSIBLE_SPANS * max(trained.high - trained.low, output.allowed_error(raw))
-        low = max(output.min, min(trained.low, raw) - margin)
-        high = min(output.max, max(trained.high, raw) + margin)
+        low, high = _possible(output, trained, raw)
         if not low <= value <= high:
             return "impossible"
         return "stuck" if self.stuck else None
+
+
+def _possible(output: Output, trained: Variable, raw: float) -> tuple[float, float]:
+    """The declared bounds, or failing those, generous ones."""
+    tolerance = output.allowed_error(raw)
+    margin = max(_FAR_SPANS * (trained.high - trained.low), _FAR_TOLERANCES * tolerance)
+    low, high = min(trained.low, raw) - margin, max(trained.high, raw) + margin
+    if trained.low >= 0:  # what has never been negative may dip below zero, but not leap there
+        low = max(low, min(-tolerance, raw - 3 * tolerance))
+    return output.min if isfinite(output.min) else low, output.max if isfinite(output.max) else high
