@@ -1,0 +1,198 @@
+"""Wide and long tables of readings, as blocks of numbers."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plumewatch.errors import UserError, did_you_mean
+from plumewatch.site.tables import Tables
+from plumewatch.tables import names
+from plumewatch.tables.numbers import Numbers
+from plumewatch.tables.sheet import Block, Sheet
+from plumewatch.tables.times import DATE_NAMES, TIME_NAMES, Times, find_time_columns, first_cell
+
+Floats = NDArray[np.float64]
+
+MAX_TAGS = 200_000  # different names in a long table
+_TAG_NAMES = ("tag", "tagname", "tag name", "tag id", "point", "sensor", "name", "variable", "id")
+_VALUE_NAMES = ("value", "val", "reading")
+_QUALITY_NAMES = ("quality", "status")
+_BAD_QUALITY = re.compile(r"\s*(bad|uncertain|false)", re.I)
+_DATED = re.compile(r"\d+[-/. ]\w+[-/. ]\d+")
+
+
+def open_table(
+    path: Path, tags: Sequence[str], settings: Tables, optional: Collection[str], timed: bool
+) -> "Wide | Long":
+    time_names = (settings.time_column,) if settings.time_column else TIME_NAMES
+    sheet = Sheet(path, {*tags, *time_names, *DATE_NAMES, *_TAG_NAMES, *_VALUE_NAMES}, settings)
+    columns = sheet.find(tags)
+    time = find_time_columns(sheet, time_names, DATE_NAMES, columns.values())
+    if not time and settings.time_column:
+        raise sheet.no_column(settings.time_column, columns.values())
+    if not time and 0 not in columns.values() and _DATED.match(first_cell(sheet, 0)):
+        time = [0]
+    titles = [names.loose(title) for title in sheet.header]
+    tag, value, quality = (
+        [titles.index(name) for name in usual if name in titles][:1]
+        for usual in (_TAG_NAMES, _VALUE_NAMES, _QUALITY_NAMES)
+    )
+    long = tag and value and not columns
+    absent = [name for name in tags if name not in columns and name not in optional]
+    if not long and (absent or (tags and not columns)):
+        raise sheet.no_column((absent or tags)[0], [*columns.values(), *time])
+    if not time and (timed or long):
+        error = sheet.no_column("time", columns.values())
+        raise UserError(f"{error} `time_column` under [tables] in the site file can name another.")
+    if long:
+        return Long(sheet, tags, optional, time, tag + value + quality)
+    return Wide(sheet, tags, time, columns)
+
+
+class _Layout:
+    """`blocks` gives matrices in the file's order, with the time in the first column."""
+
+    width: int
+
+    def __init__(self, sheet: Sheet, tags: Sequence[str], time: list[int]) -> None:
+        self.sheet = sheet
+        self.tags = tags
+        self._time = time
+        self._times = Times(sheet, time) if time else None
+
+    def _dated(self, times: Sequence[float], values: Floats, lines: Sequence[int]) -> Floats:
+        """Rows with no time are dropped, unless readings would go with them."""
+        rows = np.column_stack([times, values])
+        undated = np.isnan(rows[:, 0])
+        for row in np.flatnonzero(undated):
+            if not np.isnan(values[row]).all():
+                raise self.sheet.error(lines[row], "it has readings but no time.")
+            self.sheet.skip(lines[row])
+        return rows[~undated]
+
+    def _finish(self, numbers: Numbers, any_rows: bool) -> None:
+        if not any_rows:
+            raise self.sheet.error(self.sheet.header_line, "there are no rows below the header.")
+        numbers.report()
+        if self._times:
+            self._times.report()
+
+
+class Wide(_Layout):
+    """A row is the time, then a value for each tag that has a column."""
+
+    def __init__(
+        self, sheet: Sheet, tags: Sequence[str], time: list[int], columns: dict[str, int]
+    ) -> None:
+        super().__init__(sheet, tags, time)
+        self._places = np.array([n for n, tag in enumerate(tags) if tag in columns], np.intp)
+        self._columns = [columns[tags[place]] for place in self._places]
+        self.width = 1 + len(self._columns)
+
+    def blocks(self) -> Iterator[Floats]:
+        numbers = Numbers(self.sheet, self.sheet.blocks(self._columns))
+        filled = np.zeros(len(self._columns), bool)
+        any_rows = False
+        for lines, cells in self.sheet.blocks(self._time + self._columns):
+            time, readings = cells[: len(self._time)], cells[len(self._time) :]
+            values = np.empty((len(lines), len(readings)))
+            for n, column in enumerate(readings):
+                values[:, n] = numbers.column(column, lines)
+            times = np.array(lines, np.float64)
+            if self._times:
+                times[:] = self._times.column(time, lines, [0] * len(lines))
+            elif not any_rows and np.isnan(values[0]).all():
+                times[0] = np.nan  # units
+            rows = self._dated(times.tolist(), values, lines)
+            filled |= ~np.isnan(values).all(axis=0)
+            any_rows |= len(rows) > 0
+            yield rows
+        self._finish(numbers, any_rows)
+        for place in self._places[~filled]:
+            self.sheet.notes.append(f"the column {self.tags[place]!r} holds no number.")
+
+    def readings(self, rows: Floats) -> tuple[NDArray[np.intp], Floats, Floats]:
+        """Each one's place in `tags`, value and time."""
+        row, column = np.nonzero(~np.isnan(rows[:, 1:]))
+        return self._places[column], rows[row, column + 1], rows[row, 0]
+
+    def pivot(self, rows: Floats) -> tuple[Floats, Floats]:
+        values = np.full((len(rows), len(self.tags)), np.nan)
+        values[:, self._places] = rows[:, 1:]
+        return rows[:, 0].copy(), values
+
+
+class Long(_Layout):
+    """A row is the time, the value and the tag's place in `tags`."""
+
+    width = 3
+
+    def __init__(
+        self,
+        sheet: Sheet,
+        tags: Sequence[str],
+        optional: Collection[str],
+        time: list[int],
+        columns: list[int],  # tag, value and perhaps quality
+    ) -> None:
+        super().__init__(sheet, tags, time)
+        self._columns = columns
+        self._places = self._match_tags(optional)
+
+    def blocks(self) -> Iterator[Floats]:
+        assert self._times is not None
+        values_only = (Block(lines, cells[1:]) for lines, cells in self._wanted(self._columns[:2]))
+        numbers = Numbers(self.sheet, values_only)
+        any_rows = False
+        for lines, cells in self._wanted(self._columns + self._time):
+            tags, readings, *quality = cells[: len(self._columns)]
+            values = numbers.column(readings, lines)
+            for word in {w for column in quality for w in set(column) if _BAD_QUALITY.match(w)}:
+                bad = np.array(quality[0]) == word
+                numbers.count(f"quality {word}", int((bad & ~np.isnan(values)).sum()))
+                values[bad] = np.nan
+            times = np.array(self._times.column(cells[len(self._columns) :], lines, tags))
+            rows = self._dated(times.tolist(), values[:, None], lines)
+            places = np.array([self._places[tag] for tag in tags])
+            any_rows = True
+            yield np.column_stack([rows, places[~np.isnan(times)]])
+        self._finish(numbers, any_rows)
+
+    def readings(self, rows: Floats) -> tuple[NDArray[np.intp], Floats, Floats]:
+        rows = rows[~np.isnan(rows[:, 1])]
+        return rows[:, 2].astype(np.intp), rows[:, 1], rows[:, 0]
+
+    def pivot(self, rows: Floats) -> tuple[Floats, Floats]:
+        times = np.unique(rows[:, 0])
+        places, readings, stamps = self.readings(rows)
+        values = np.full((len(times), len(self.tags)), np.nan)
+        values[np.searchsorted(times, stamps), places] = readings
+        return times, values
+
+    def _wanted(self, columns: list[int]) -> Iterator[Block]:
+        """Other tags' rows are left unread, whatever they hold."""
+        for lines, cells in self.sheet.blocks(columns):
+            keep = [tag in self._places for tag in cells[0]]
+            if all(keep):
+                yield Block(lines, cells)
+            elif any(keep):
+                yield Block(list(compress(lines, keep)), [list(compress(c, keep)) for c in cells])
+
+    def _match_tags(self, optional: Collection[str]) -> dict[str, int]:
+        seen: set[str] = set()
+        for lines, (cells,) in self.sheet.blocks(self._columns[:1]):
+            seen.update(cells)
+            if len(seen) > MAX_TAGS:
+                raise self.sheet.error(lines[-1], f"the table has over {MAX_TAGS:,} tags.")
+        found = sorted(seen)
+        matched = names.match(self.tags, found)
+        places = {found[n]: p for p, tag in enumerate(self.tags) for n in matched.get(tag, ())}
+        for tag in self.tags:
+            if tag not in matched and tag not in optional:
+                hint = did_you_mean(tag, seen - places.keys())
+                raise UserError(f"{self.sheet.path}: no row has the tag {tag!r}.{hint}")
+        return places
