@@ -1,0 +1,89 @@
+"""What all decoders share: their signature, limits, refusals and idea of a number."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from plumewatch.readings import Now, Reading
+
+# One topic's decoder. It gives readings oldest first, or raises `RejectedError`.
+Decoder = Callable[[bytes, Now], list[Reading]]
+
+MAX_PAYLOAD_BYTES = 2_000_000
+MAX_READINGS = 50_000  # in one message
+MAX_NESTING = 32
+MAX_NAME = 250  # characters in a tag
+MAX_VALUE = 1e30  # devices send the largest float to mean a fault
+
+Number = Annotated[float, Meta(ge=-MAX_VALUE, le=MAX_VALUE)]
+by_stamp = itemgetter(2)
+
+
+class RejectedError(Exception):
+    """`reason` is one of a few words to count by. `rest` is what could be read all the same."""
+
+    def __init__(self, reason: str, detail: object, rest: Sequence[Reading] = ()) -> None:
+        super().__init__(str(detail)[:200])
+        self.reason = reason
+        self.rest = list(rest)
+
+
+def parse_json(payload: bytes) -> Any:
+    try:
+        try:
+            return msgspec.json.decode(payload)
+        except ValueError:
+            # Producers do write NaN, Infinity and byte-order marks, which only this one takes.
+            return json.loads(payload)
+    except RecursionError:
+        raise RejectedError("too deep", "it is nested too deeply") from None
+    except ValueError as error:
+        raise RejectedError("malformed", f"it is not JSON ({error})") from None
+
+
+def number(value: object) -> float:
+    """NaN, which is bad quality, for all but usable numbers, numerals and booleans."""
+    if not isinstance(value, float | int | str) or (isinstance(value, str) and "_" in value):
+        return math.nan
+    try:
+        converted = float(value)
+    except (ValueError, OverflowError):
+        return math.nan
+    return converted if -MAX_VALUE <= converted <= MAX_VALUE else math.nan
+
+
+class Batch:
+    """Gathers one message's readings, so that a bad entry does not cost its neighbours."""
+
+    def __init__(self) -> None:
+        self._readings: list[Reading] = []
+        self._problem: tuple[str, object] | None = None
+        self._entries = 0
+
+    def add(self, tag: str, value: float, stamp: float | None) -> None:
+        if len(tag) > MAX_NAME:
+            self.refuse("too large", f"a tag has over {MAX_NAME} characters")
+        else:
+            self._count()
+            self._readings.append((tag, value, stamp))
+
+    def refuse(self, reason: str, detail: object) -> None:
+        self._count()
+        self._problem = reason, detail
+
+    def done(self) -> list[Reading]:
+        if len(self._readings) > 1:
+            self._readings.sort(key=lambda reading: math.inf if reading[2] is None else reading[2])
+        if self._problem:
+            raise RejectedError(*self._problem, self._readings)
+        return self._readings
+
+    def _count(self) -> None:
+        self._entries += 1
+        if self._entries > MAX_READINGS:
+            raise RejectedError("too large", f"it holds over {MAX_READINGS:,} readings")

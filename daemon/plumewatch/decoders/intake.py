@@ -1,0 +1,165 @@
+"""Every input of a site behind one face: a message in, readings out."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, NamedTuple
+
+from plumewatch.decoders.base import MAX_PAYLOAD_BYTES, Decoder, RejectedError
+from plumewatch.decoders.formats import json_decoder, plain_tag
+from plumewatch.decoders.holding import Holder
+from plumewatch.readings import Now, Reading
+from plumewatch.site import topics
+from plumewatch.site.inputs import Input
+from plumewatch.site.schema import Site
+
+if TYPE_CHECKING:
+    from plumewatch.decoders.sparkplug import Sparkplug
+
+MAX_TOPIC = 1000  # characters
+SPARE_ROUTES = 10_000  # remembered topics, beyond two for each tag
+_OUR_TOPICS = "plumewatch/"
+
+
+class _Route(NamedTuple):
+    decode: Decoder
+    source: Hashable = None  # whose values are held
+    alive_s: float = math.inf
+    alive_word: re.Pattern[bytes] | None = None  # on a source's status topic
+    is_sparkplug: bool = False
+
+
+_IGNORE = _Route(lambda _payload, _now: [])
+
+
+class Intake:
+    """With `survey`, Sparkplug metrics that the site does not list are passed on too."""
+
+    def __init__(self, site: Site, *, survey: bool = False) -> None:
+        self.requests: list[tuple[str, bytes]] = []  # to publish at QoS 0, and clear
+        self.rejected = Counter[str]()  # messages, by reason
+        self.problem: str | None = None  # the latest refusal, as a sentence
+        self._root = site.topic_root
+        self._tags = frozenset(site.tags)
+        self._inputs = sorted(site.inputs, key=lambda i: topics.narrowness(i.topic), reverse=True)
+        filters = [f for each in site.inputs for f in (each.topic, each.alive_topic) if f]
+        self.subscriptions = topics.without_overlap(filters)
+        self._routes: dict[str, _Route] = {}
+        sparkplugs = [each for each in site.inputs if each.format == "sparkplug"]
+        holds = sparkplugs or any(each.on_change for each in site.inputs)
+        self._holder = Holder(site) if holds else None
+        self._sparkplug: Sparkplug | None = None
+        if self._holder and sparkplugs:
+            from plumewatch.decoders import sparkplug
+
+            self._sparkplug = sparkplug.Sparkplug(self._tags, self._holder, survey)
+            for each in sparkplugs:
+                self._sparkplug.expect(each)
+
+    def decode(self, topic: str, payload: bytes, retained: bool, now: Now) -> list[Reading]:
+        """Never raises. Bad quality is NaN. Tags that the site does not read may be among them."""
+        route = _IGNORE
+        try:
+            route = self._routes.get(topic) or self._add_route(topic)
+            if len(payload) > MAX_PAYLOAD_BYTES and route is not _IGNORE:
+                raise RejectedError("too large", f"it has over {MAX_PAYLOAD_BYTES:,} bytes")
+            if retained and route.is_sparkplug:
+                raise RejectedError("retained", "Sparkplug messages may not be retained")
+            readings = route[0](payload, now)
+        except RejectedError as error:
+            self._reject(topic, error.reason, str(error))
+            if not (readings := error.rest):
+                return readings
+        if self._holder is None or route.is_sparkplug:
+            return self._stamped(topic, readings) if retained else readings
+        if route.alive_word:
+            return _status(self._holder, route, payload, retained, now)
+        if not retained:
+            return self._holder.merge(readings, route.source, now, route.alive_s)
+        self._holder.remember(readings, route.source, route.alive_s)
+        return self._stamped(topic, readings, counted=route.source is None)
+
+    def tick(self, now: Now) -> list[Reading]:
+        """About once a second, while connected. Gives the held values that are due."""
+        if self._sparkplug:
+            self.requests += self._sparkplug.requests(now)
+            for tag in self._sparkplug.take_ambiguous():
+                self.rejected["ambiguous"] += 1
+                self.problem = (
+                    f"several Sparkplug devices have a metric {tag!r}, so none is read. "
+                    "Write the tag as GROUP/NODE/DEVICE/METRIC."
+                )
+        return self._holder.tick(now) if self._holder else []
+
+    def reset(self) -> None:
+        """The connection was lost, and with it the knowledge of who is alive."""
+        if self._holder:
+            self._holder.suspend()
+        if self._sparkplug:
+            self._sparkplug.reset()
+
+    def _reject(self, topic: str, reason: str, detail: str) -> None:
+        self.rejected[reason] += 1
+        self.problem = f"on {topic[:100]!r}, {detail}."
+
+    def _stamped(self, topic: str, retained: list[Reading], counted: bool = True) -> list[Reading]:
+        """The broker's copy may be a dead sensor's last word. Only a stamp tells its age."""
+        stamped = [reading for reading in retained if reading[2] is not None]
+        if counted and len(stamped) < len(retained):
+            self._reject(topic, "retained", "it was retained and has no time, so it may be old")
+        return stamped
+
+    def _add_route(self, topic: str) -> _Route:
+        if len(topic) > MAX_TOPIC:
+            raise RejectedError("too large", f"its topic has over {MAX_TOPIC:,} characters")
+        if len(self._routes) >= SPARE_ROUTES + 2 * len(self._tags):
+            self._routes.clear()
+        route = self._routes[topic] = self._route(topic)
+        return route
+
+    def _route(self, topic: str) -> _Route:
+        ours = topic.startswith(_OUR_TOPICS)
+        inputs = [i for i in self._inputs if not ours or i.topic.startswith(_OUR_TOPICS)]
+        if topic.startswith(self._root):
+            return _IGNORE
+        for each in inputs:
+            if each.alive_topic and (found := topics.captures(each.alive_topic, topic)) is not None:
+                return _status_route(each, found)
+        matching = [each for each in inputs if topics.captures(each.topic, topic) is not None]
+        if not matching:
+            return _IGNORE
+        # The narrowest input reads it, unless a wider one makes a tag that the site lists.
+        chosen = matching[0]
+        if plain_tag(chosen, topic) is not None:
+            chosen = next((i for i in matching if plain_tag(i, topic) in self._tags), chosen)
+        if self._sparkplug and chosen.format == "sparkplug":
+            decode = self._sparkplug.decoder(chosen, topic)
+            return _Route(decode, is_sparkplug=True) if decode else _IGNORE
+        source = _source(chosen, topics.captures(chosen.topic, topic) or [])
+        return _Route(json_decoder(chosen, topic), source, chosen.alive_s or math.inf)
+
+
+def _status_route(settings: Input, captured: list[str]) -> _Route:
+    word = re.escape((settings.alive_payload or "").encode())
+    pattern = re.compile(rb"(?<!\w)" + word + rb"(?!\w)" if word else b"", re.IGNORECASE)
+    return _Route(
+        _IGNORE.decode, _source(settings, captured), settings.alive_s or math.inf, pattern
+    )
+
+
+def _status(
+    holder: Holder, route: _Route, payload: bytes, retained: bool, now: Now
+) -> list[Reading]:
+    if not (route.alive_word and route.alive_word.search(payload)):
+        holder.forget(route.source)
+    elif not retained or route.alive_s == math.inf:  # a retained heartbeat proves nothing
+        return holder.merge([], route.source, now, route.alive_s)
+    return []
+
+
+def _source(settings: Input, captured: list[str]) -> Hashable:
+    """The wildcards of `alive_topic` tell the sources of one input apart."""
+    if not settings.on_change:
+        return None
+    return settings.topic, tuple(captured[: topics.wildcards(settings.alive_topic or "")])

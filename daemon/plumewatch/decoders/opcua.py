@@ -1,0 +1,98 @@
+"""OPC UA PubSub in its JSON encoding (OPC 10000-14, versions 1.04 and 1.05)."""
+
+import math
+from typing import Any
+
+from plumewatch import stamps
+from plumewatch.decoders.base import Batch, Decoder, RejectedError, number, parse_json
+from plumewatch.decoders.paths import namer
+from plumewatch.readings import Now, Reading
+from plumewatch.site.inputs import Input
+
+_GOOD, _UNCERTAIN, _BAD = 0, 1, 2  # a status code's top two bits
+_UNITS_EXCEEDED = 0x4094  # uncertain, but it is how a detector says over-range
+_NO_TIME = ("0001-01-01", "1601-01-01")
+_DATA_SET_HEADER = {"Payload", "DataSetWriterId", "DataSetWriterName", "MessageType"}
+
+
+def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
+    name_parts = namer(template, topic_part)
+
+    def stamp(time: Any, now: Now) -> float | None:
+        if type(time) is str and time.startswith(_NO_TIME):
+            return None
+        return stamps.from_payload(time, settings.timezone, now.wall)
+
+    def read(data_set: dict[str, Any], now: Now, batch: Batch) -> None:
+        fields = data_set.get("Payload")
+        if not fields or data_set.get("MessageType") == "ua-keepalive":
+            return
+        if type(fields) is not dict:
+            batch.refuse("wrong shape", "its `Payload` is not an object")
+            return
+        before, after = name_parts(data_set)
+        severity = _severity(data_set.get("Status"))
+        known_time, known = None, None  # the fields of a data set mostly share one time
+        sent = stamp(data_set.get("Timestamp"), now)
+        for name, field in fields.items():
+            value, time = _field(field, severity)
+            try:
+                if time != known_time:
+                    known, known_time = stamp(time, now), time
+                batch.add(before + name + after, value, sent if known is None else known)
+            except ValueError as error:
+                batch.refuse("bad time", error)
+
+    def decode(payload: bytes, now: Now) -> list[Reading]:
+        batch = Batch()
+        for data_set in _data_sets(parse_json(payload)):
+            try:
+                read(data_set, now, batch)
+            except ValueError as error:
+                batch.refuse("bad time", error)
+        return batch.done()
+
+    return decode
+
+
+def _data_sets(message: Any) -> list[dict[str, Any]]:
+    """A publisher may leave out the network header, the data sets' headers, or both."""
+    publisher = None
+    if type(message) is dict and ("Messages" in message or "MessageId" in message):
+        if message.get("MessageType", "ua-data") != "ua-data":
+            return []  # metadata, status and the like
+        publisher, message = message.get("PublisherId"), message.get("Messages") or []
+    data_sets = message if type(message) is list else [message]
+    if any(type(data_set) is not dict for data_set in data_sets):
+        raise RejectedError("wrong shape", "it holds no DataSetMessage")
+    return [
+        {"PublisherId": publisher} | (one if _DATA_SET_HEADER & one.keys() else {"Payload": one})
+        for one in data_sets
+    ]
+
+
+def _field(field: Any, severity: int) -> tuple[float, Any]:
+    """The value and the time of a DataValue, a Variant or a raw value."""
+    if type(field) is not dict:
+        # An uncertain data set has put defaults in place of its bad raw values.
+        return number(field) if severity == _GOOD else math.nan, None
+    value = field.get("Value", field.get("Body"))
+    if type(value) is dict:
+        value = value.get("Body", value.get("Value"))
+    status = field.get("StatusCode", field.get("Status"))
+    good = severity < _BAD and (status is None or _severity(status) == _GOOD)
+    time = field.get("SourceTimestamp") or field.get("ServerTimestamp")
+    return number(value) if good else math.nan, time
+
+
+def _severity(status: Any) -> int:
+    if type(status) is dict:
+        status = status.get("Code", status.get("Symbol"))
+    if status is None:
+        return _GOOD
+    if type(status) is int and status >= 0:
+        return _GOOD if status >> 16 == _UNITS_EXCEEDED else min(status >> 30, _BAD)
+    if type(status) is str and status.startswith(("Good", "Uncertain")):
+        usable = status.startswith("Good") or status.endswith("EngineeringUnitsExceeded")
+        return _GOOD if usable else _UNCERTAIN
+    return _BAD

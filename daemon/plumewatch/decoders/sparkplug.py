@@ -1,0 +1,221 @@
+"""Sparkplug B sessions: births name the metrics, data refer to them, and deaths end them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from plumewatch.decoders import sparkplug_wire as wire
+from plumewatch.decoders.base import Batch, Decoder, RejectedError
+from plumewatch.decoders.holding import Holder
+from plumewatch.readings import LAST_STAMP, Now, Reading
+from plumewatch.site.inputs import Input
+
+MAX_DEVICES = 20_000  # nodes count too
+REBIRTH_INTERVAL_S = 30.0  # for each node
+REBIRTHS_PER_TICK = 20
+_LEVELS = dict.fromkeys(("NBIRTH", "NDATA", "NDEATH"), 4) | dict.fromkeys(
+    ("DBIRTH", "DDATA", "DDEATH"), 5
+)
+_HOUSEKEEPING = (b"bdSeq", b"Node Control/", b"Device Control/")
+
+NodeId = tuple[str, str]  # group, node
+DeviceId = tuple[str, str, str]  # the node itself is the device ""
+
+
+@dataclass(slots=True)
+class _Device:
+    """What a birth said of the metrics that the site reads."""
+
+    names: dict[int, bytes] = field(default_factory=dict)  # by alias
+    metrics: dict[bytes, tuple[str, int]] = field(default_factory=dict)  # tag and data type
+
+
+@dataclass(slots=True)
+class _Node:
+    may_ask: bool
+    devices: dict[str, _Device] = field(default_factory=dict)
+    session: int | None = None  # bdSeq
+    sequence: int | None = None
+    asked_at: float = -REBIRTH_INTERVAL_S
+
+
+class Sparkplug:
+    """With `survey`, metrics that the site does not list are passed on too."""
+
+    def __init__(self, tags: Collection[str], holder: Holder, survey: bool) -> None:
+        self._tags, self._holder, self._survey = tags, holder, survey
+        self._nodes: dict[NodeId, _Node] = {}
+        self._devices = 0
+        self._unborn: dict[NodeId, None] = {}  # whose births are wanted, oldest first
+        self._owners: dict[str, str | None] = {}  # the full name behind each shortened tag
+        self._ambiguous: set[str] = set()
+
+    def expect(self, settings: Input) -> None:
+        """A node whose values are steady sends nothing, so ask those that the site names."""
+        _, group, _, node, *_ = [*settings.topic.split("/"), "#", "#", "#"]
+        named = {tuple(tag.split("/")[:2]) for tag in self._tags if tag.count("/") >= 2}
+        for one_group, one_node in sorted({(group, node), *named}):
+            exact = not {"+", "#"} & set(one_group + one_node)
+            if exact and one_group == group and node in ("+", "#", one_node):
+                self._node((one_group, one_node), settings)
+                self._unborn[one_group, one_node] = None
+
+    def decoder(self, settings: Input, topic: str) -> Decoder | None:
+        """None for commands and host states."""
+        levels = topic.split("/")
+        if len(levels) < 4 or _LEVELS.get(levels[2]) != len(levels) or "" in levels:
+            return None
+        _, group, kind, node_name, device = [*levels, ""][:5]
+        handle = {"BIRTH": self._birth, "DATA": self._data, "DEATH": self._death}[kind[1:]]
+
+        def decode(payload: bytes, now: Now) -> list[Reading]:
+            message = wire.parse(payload)
+            node = self._node((group, node_name), settings)
+            if kind == "NBIRTH":
+                node.sequence = message.seq
+            elif kind != "NDEATH" and message.HasField("seq"):
+                if node.sequence is None or (message.seq - node.sequence) % 256 > 1:
+                    self._unborn[group, node_name] = None  # a change may have been lost
+                node.sequence = message.seq
+            return handle((group, node_name, device), node, message, now)
+
+        return decode
+
+    def requests(self, now: Now) -> list[tuple[str, bytes]]:
+        due = [
+            key
+            for key in self._unborn
+            if self._nodes[key].may_ask
+            and now.monotonic - self._nodes[key].asked_at >= REBIRTH_INTERVAL_S
+        ][:REBIRTHS_PER_TICK]
+        for key in due:
+            self._nodes[key].asked_at = now.monotonic
+            del self._unborn[key]
+        return [(f"spBv1.0/{g}/NCMD/{node}", wire.rebirth_request(now.wall)) for g, node in due]
+
+    def reset(self) -> None:
+        """Births and deaths travel at QoS 0, so any may have been missed, and aliases with them."""
+        for key, node in self._nodes.items():
+            if any(device.metrics for device in node.devices.values()):
+                self._unborn[key] = None
+            self._forget(key, node, list(node.devices))
+
+    def _node(self, key: NodeId, settings: Input) -> _Node:
+        if key not in self._nodes:
+            self._make_room()
+            self._nodes[key] = _Node(settings.rebirth)
+        return self._nodes[key]
+
+    def _make_room(self) -> None:
+        """Past the limit, nodes that the site does not read give way."""
+        if len(self._nodes) + self._devices < MAX_DEVICES:
+            return
+        for key, node in list(self._nodes.items()):
+            self._forget(key, node, [name for name, d in node.devices.items() if not d.metrics])
+            if not node.devices:
+                del self._nodes[key]
+                self._unborn.pop(key, None)
+        if len(self._nodes) + self._devices >= MAX_DEVICES:
+            raise RejectedError("too large", f"there are over {MAX_DEVICES:,} nodes and devices")
+
+    def _forget(self, key: NodeId, node: _Node, devices: list[str]) -> None:
+        for name in devices:
+            self._devices -= node.devices.pop(name, None) is not None
+            self._holder.forget((*key, name))
+
+    def _birth(self, source: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
+        key, name = source[:2], source[2]
+        self._make_room()
+        self._nodes[key] = node
+        self._forget(key, node, [name] if name else list(node.devices))
+        if not name:
+            node.session = _session(message)
+            self._unborn.pop(key, None)
+        device = node.devices[name] = self._declared(source, message)
+        self._devices += 1
+        return self._read(source, device, message, now, birth=True)
+
+    def _data(self, source: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
+        if device := node.devices.get(source[2]):
+            return self._read(source, device, message, now)
+        self._unborn[source[:2]] = None
+        # Metrics that carry their own names can be read meanwhile, but not held.
+        readings = self._read(None, self._declared(source, message), message, now)
+        if any(not metric.name for metric in message.metrics):
+            raise RejectedError("no birth", "its aliases are unknown until a birth", readings)
+        return readings
+
+    def _death(self, source: DeviceId, node: _Node, message: Any, _: Now) -> list[Reading]:
+        if source[2]:
+            self._forget(source[:2], node, [source[2]])
+        elif _session(message) in (None, node.session) or node.session is None:
+            self._forget(source[:2], node, list(node.devices))  # else an older session's will
+        return []
+
+    def _declared(self, source: DeviceId, message: Any) -> _Device:
+        device = _Device()
+        for outer in message.metrics:
+            if not outer.name or outer.name.startswith(_HOUSEKEEPING):
+                continue
+            for name, metric in wire.members(outer.name, outer):
+                if tag := self._tag(source, name.decode(errors="replace")):
+                    device.metrics[name] = tag, metric.datatype
+                    if outer.HasField("alias"):
+                        device.names[outer.alias] = outer.name
+        return device
+
+    def _tag(self, source: DeviceId, name: str) -> str | None:
+        """`group/node/device/name`, or the end of that which the site uses."""
+        parts = [*filter(None, source), name]
+        full = "/".join(parts)
+        for start in range(len(parts)):
+            if (tag := "/".join(parts[start:])) in self._tags:
+                if self._owners.setdefault(tag, full) == full:
+                    return tag
+                self._disown(tag)
+        return full if self._survey else None
+
+    def _disown(self, tag: str) -> None:
+        self._ambiguous.add(tag)
+        if self._owners[tag] is None:
+            return
+        self._owners[tag] = None
+        self._holder.drop(tag)
+        for node in self._nodes.values():
+            for device in node.devices.values():
+                device.metrics = {n: m for n, m in device.metrics.items() if m[0] != tag}
+
+    def take_ambiguous(self) -> list[str]:
+        """Tags that more than one device has. They are not read, since either could be meant."""
+        tags, self._ambiguous = sorted(self._ambiguous), set()
+        return tags
+
+    def _read(
+        self, source: DeviceId | None, device: _Device, message: Any, now: Now, birth: bool = False
+    ) -> list[Reading]:
+        live, past = Batch(), Batch()
+        sent = message.timestamp
+        for outer in message.metrics:
+            name = outer.name or (outer.HasField("alias") and device.names.get(outer.alias))
+            if not name:
+                continue
+            for member, metric in wire.members(name, outer):
+                if (known := device.metrics.get(member)) is None:
+                    continue
+                own = metric.timestamp or outer.timestamp
+                historical = outer.is_historical
+                # A birth states present values, however long ago they last changed.
+                stamp = ((sent or own) if birth and not historical else (own or sent)) / 1000
+                if stamp >= LAST_STAMP:
+                    live.refuse("bad time", "the time is outside the years 1970 to 9998")
+                else:
+                    value = wire.value_of(metric, known[1] or metric.datatype)
+                    (past if historical else live).add(known[0], value, stamp or None)
+        return self._holder.merge(past.done(), None, now) + self._holder.merge(
+            live.done(), source, now
+        )
+
+
+def _session(message: Any) -> int | None:
+    sessions = (m.long_value or m.int_value for m in message.metrics if m.name == b"bdSeq")
+    return next(sessions, None)
