@@ -44,10 +44,13 @@ class Network:
     def mlp(self, **settings: Any) -> MLPRegressor:
         """A regressor that carries on from these weights."""
         shape = (*self.weights[0].shape, len(self.biases[1]))
-        mlp = _initialised(shape, activation=self.activation, random_state=0)
+        mlp = _initialised(shape, activation=self.activation, random_state=0, **settings)
+        self.copy_into(mlp)
+        return mlp
+
+    def copy_into(self, mlp: MLPRegressor) -> None:
         mlp.coefs_ = [each.copy() for each in self.weights]
         mlp.intercepts_ = [each.copy() for each in self.biases]
-        return mlp.set_params(warm_start=True, **settings)
 
     def shifted(self, offsets: Array) -> Self:
         return replace(self, biases=(self.biases[0], self.biases[1] + offsets))
@@ -57,7 +60,9 @@ class Network:
     ) -> Self:
         """Least squares by L-BFGS. `penalty` is on the squared weights, for each row."""
         total = len(x) if weights is None else float(weights.sum())
-        mlp = self.mlp(alpha=penalty * total, max_iter=iterations, tol=1e-9)
+        mlp = self.mlp().set_params(
+            solver="lbfgs", warm_start=True, alpha=penalty * total, max_iter=iterations, tol=1e-9
+        )
         with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
             return self.of(mlp.fit(x, self.targets(x, y), sample_weight=weights))
 
@@ -91,7 +96,10 @@ def mean_error(predicted: Array, y: Array) -> float:
 
 
 def _initialised(shape: tuple[int, ...], **settings: Any) -> MLPRegressor:
-    """scikit-learn builds a network only in `fit`. With so loose a `tol` it takes no step."""
+    """scikit-learn builds a network only by fitting, so this fits one row of zeros."""
     inputs, hidden, outputs = shape
-    mlp = MLPRegressor(hidden_layer_sizes=(hidden,), solver="lbfgs", tol=1e30, **settings)
-    return mlp.fit(np.zeros((1, inputs)), np.zeros((1, outputs) if outputs > 1 else 1))
+    mlp = MLPRegressor(hidden_layer_sizes=(hidden,), solver="sgd", max_iter=1).set_params(
+        **settings
+    )
+    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
+        return mlp.fit(np.zeros((1, inputs)), np.zeros((1, outputs) if outputs > 1 else 1))

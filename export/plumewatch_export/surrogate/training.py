@@ -27,7 +27,7 @@ _MOST_TUNING_ROWS = 1000
 _HOLD_OUT = 0.2
 _FOLDS = 3
 _ACTIVATIONS: tuple[Activation, ...] = ("relu", "tanh")
-_PENALTIES = (1e-2, 3e-3, 1e-3, 1e-4, 1e-6)
+_PENALTIES = (1e-2, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6)
 _FAR_OUT = 20.0  # spans of the middle 90 % of a column
 
 
@@ -154,12 +154,17 @@ def _validate(x: Array, y: Array, recipe: Recipe) -> float:
     folds = np.arange(len(x)) * 2 * _FOLDS // len(x) % _FOLDS
     for fold in range(_FOLDS):
         out = folds == fold
-        predicted[out] = recipe.train(x[~out], y[~out])(x[out])
+        predicted[out] = recipe.train(x[~out], y[~out], _patience(x))(x[out])
     return mean_error(predicted, y)
 
 
 def _fit_first(recipe: Recipe, x: Array, y: Array, count: int) -> Network:
-    return recipe.train(x[:count], y[:count], patience=int(np.clip(4000 // len(x), 2, 12)))
+    return recipe.train(x[:count], y[:count], patience=3 * _patience(x))
+
+
+def _patience(x: Array) -> int:
+    """A few exact rows from a simulator repay more iterations, and can afford them."""
+    return max(1, min(800 // len(x), 4))
 
 
 def _error_growth(predicted: Array, actual: Array) -> float:

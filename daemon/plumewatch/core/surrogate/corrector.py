@@ -14,7 +14,7 @@ from plumewatch.core.surrogate.predictor import Array, Predictor
 from plumewatch.core.surrogate.residuals import MEMBERS, MOST, ResidualBank
 
 BOUND = 3.0  # on a correction, in deviations of the output over the training data
-_FURTHEST_INPUT = 6.0  # deviations; further counts as this far
+_FURTHEST_INPUT = 20.0  # deviations; further counts as this far
 _CLIPPED, _WILD = 4.0, 10.0  # multiples of the usual error
 _ERROR_GAIN = 0.025  # the usual error, and each member's, follow about 40 references
 _SHARPNESS = 25.0  # a member with 3 % more error than another gets half its share

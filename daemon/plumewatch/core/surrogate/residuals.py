@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from plumewatch.core.surrogate.predictor import Array
 
-KEPT, MOST = 256, 448  # at the most, the oldest go together: one factorisation serves many steps
+KEPT, MOST = 224, 384  # at the most, the oldest go together: one factorisation serves many steps
 
 # Variances against a noise of 1, by process and by how many references the part lasts.
-_LIFETIMES = np.array([3.0, 15.0, 500.0])
-_BIAS = np.array([[0.3, 0.0, 1.0], [3.0, 30.0, 100.0]])
-_SLOPE = np.array([[0.0, 0.3, 1.0], [0.0, 100.0, 1000.0]])
-_BUMP = np.array([[0.0, 2.0, 4.0], [0.0, 10.0, 30.0]])
+_LIFETIMES = np.array([3.0, 15.0, 500.0, np.inf])
+_BIAS = np.array([[0.3, 0.0, 1.0, 0.0], [0.0, 0.0, 10.0, 100.0]])
+_SLOPE = np.array([[0.0, 0.3, 1.0, 0.0], [0.0, 0.0, 0.0, 300.0]])
+_BUMP = np.array([[0.0, 2.0, 4.0, 0.0], [0.0, 0.0, 0.0, 3000.0]])
 _REACH = 2.0  # of a bump, in deviations of the inputs
 _FILTER_GAINS = np.array([0.7, 0.2, 0.03, 0.0])
 
@@ -49,7 +49,7 @@ class ResidualBank:
         self._squares = np.zeros(MOST)
         self._residuals = np.zeros(MOST)
         # The inverse of each covariance's Cholesky factor: a new reference only adds a row.
-        self._whiten = np.zeros((PROCESSES, MOST, MOST), np.float32)
+        self._whiten = np.zeros((PROCESSES, MOST, MOST))
         self._weights = np.zeros((PROCESSES, MOST))
         self.count = 0
         self._factorise(points, residuals)
@@ -63,7 +63,7 @@ class ResidualBank:
     def add(self, point: Array, residual: float) -> None:
         n = self.count
         whiten, covariances = self._whiten[:, :n, :n], self._covariances(point)
-        known = whiten @ covariances.astype(np.float32)[:, :, None]
+        known = whiten @ covariances[:, :, None]
         prior = _BIAS_BY_AGE[:, 0] + _SLOPE_BY_AGE[:, 0] * (point @ point) + _BUMP_BY_AGE[:, 0]
         deviation = np.sqrt(1 + np.maximum(prior - (known**2).sum(axis=(1, 2)), 0))[:, None]
         row = self._whiten[:, n, : n + 1]
@@ -81,13 +81,13 @@ class ResidualBank:
         return Blend(
             float((weights * _BIAS_BY_AGE[:, n:0:-1]).sum() + filters),
             (weights * _SLOPE_BY_AGE[:, n:0:-1]).sum(axis=0) @ self._points[:n],
-            (weights * _BUMP_BY_AGE[:, n:0:-1]).sum(axis=0),
+            (weights * _BUMP_BY_AGE[:, n:0:-1]).ravel(),
         )
 
     def forecast(self, blend: Blend, point: Array) -> float:
         n = self.count
         nearness = _nearness(self._points[:n] @ point, self._squares[:n] + point @ point)
-        return float(blend.bias + blend.slope @ point + blend.bumps @ nearness)
+        return float(blend.bias + blend.slope @ point + blend.bumps @ nearness.ravel())
 
     def _covariances(self, point: Array) -> Array:
         n = self.count
@@ -113,5 +113,7 @@ def _covariance(ages: slice | NDArray[np.int_], products: Array, squares: Array)
 
 
 def _nearness(products: Array, squares: Array) -> Array:
-    nearness: Array = np.exp(np.sqrt(abs(squares - 2 * products)) * (-1 / _REACH))
+    """By process: a noisy plant's bumps are rough, and a clean one's smooth."""
+    square = abs(squares - 2 * products) / _REACH**2
+    nearness: Array = np.exp(-np.array([np.sqrt(square), square]))
     return nearness
