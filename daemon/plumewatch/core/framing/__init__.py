@@ -1,0 +1,1 @@
+"""Places readings in frames by their own stamps, whatever the devices' clocks do."""
