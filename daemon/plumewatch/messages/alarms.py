@@ -9,6 +9,9 @@ from plumewatch.site.schema import AlarmKind, Priority
 AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]
 
 
+Fault = Literal["stale", "stuck", "bad quality", "calibrating", "clock"]
+
+
 class Alarm(Message, frozen=True, kw_only=True):
     KIND: ClassVar[AlarmKind]
     RETAINED = True
@@ -23,6 +26,10 @@ class Alarm(Message, frozen=True, kw_only=True):
     priority: Priority = "low"
     shelved_until: datetime | None = None
 
+    def subjects(self) -> frozenset[str]:
+        """What it is about. A new subject must be acknowledged afresh."""
+        return frozenset()
+
 
 class BlindAlarm(Alarm, frozen=True, kw_only=True):
     """Too few detectors work to watch the area."""
@@ -32,6 +39,7 @@ class BlindAlarm(Alarm, frozen=True, kw_only=True):
 
     working: int
     needed: int
+    faults: dict[str, Fault]  # by tag; no fault alarm repeats them
 
 
 class HighAlarm(Alarm, frozen=True, kw_only=True):
@@ -53,9 +61,6 @@ class HighHighAlarm(HighAlarm, frozen=True, kw_only=True):
     KIND = "high-high"
 
 
-Fault = Literal["stale", "stuck", "bad quality", "clock"]
-
-
 class FaultAlarm(Alarm, frozen=True, kw_only=True):
     """Instruments of an area or a surrogate are at fault. One alarm lists them all."""
 
@@ -64,9 +69,22 @@ class FaultAlarm(Alarm, frozen=True, kw_only=True):
 
     faults: dict[str, Fault]  # by tag
 
+    def subjects(self) -> frozenset[str]:
+        return frozenset(self.faults)
+
+
+class InhibitAlarm(Alarm, frozen=True, kw_only=True):
+    """A detector is being ignored on purpose. This needs no acknowledgement."""
+
+    TOPIC = "alarm/{area}/inhibit/{tag}"
+    KIND = "inhibit"
+
+    tag: str
+    until: datetime
+
 
 class GatewayAlarm(Alarm, frozen=True, kw_only=True):
-    """The gateway itself needs attention: its `storage`, or its `inputs`, which are all silent."""
+    """The gateway itself needs attention: its `storage`, its `settings` or its `software`."""
 
     TOPIC = "alarm/gateway/{part}"
     KIND = "gateway"

@@ -12,7 +12,7 @@ from plumewatch.site.section import Name, Port, Positive, Section
 from plumewatch.site.surrogates import Retraining, Surrogate
 from plumewatch.site.tables import Tables
 
-AlarmKind = Literal["leak", "high-high", "high", "blind", "fault", "accuracy", "gateway"]
+AlarmKind = Literal["leak", "high-high", "high", "blind", "fault", "accuracy", "inhibit", "gateway"]
 Priority = Literal["critical", "high", "medium", "low"]
 
 

@@ -1,0 +1,1 @@
+"""The life of every alarm, after ISA-18.2."""

@@ -1,0 +1,52 @@
+"""Carries out an operator's command, and makes the record of it."""
+
+from collections.abc import Collection
+
+from plumewatch.core.alarms.book import AlarmBook
+from plumewatch.core.watches.area import AreaWatch
+from plumewatch.errors import UserError, did_you_mean
+from plumewatch.messages.base import Publication, message_id
+from plumewatch.messages.commands import Action, Command
+from plumewatch.readings import Now, utc
+
+LONGEST_HOURS = {"shelve": 7 * 24, "inhibit": 24}
+
+
+def carry_out(
+    command: Command, book: AlarmBook, areas: Collection[AreaWatch], now: Now
+) -> Publication:
+    if command.action == "ack":
+        book.acknowledge(command.target)
+    elif command.action == "shelve":
+        book.shelve(command.target, _duration(command), now)
+    else:
+        _inhibit(command.target, _duration(command), areas, now)
+    action = Action(
+        id=message_id(command, now),
+        time=utc(now.wall),
+        action=command.action,
+        target=command.target,
+        who=command.who,
+        why=command.why,
+        duration_s=command.duration_s,
+    )
+    return Publication(Action.TOPIC, action)
+
+
+def _duration(command: Command) -> float:
+    hours = LONGEST_HOURS[command.action]
+    if command.duration_s is None or command.duration_s > hours * 3600:
+        raise UserError(f"`{command.action}` needs a duration, of {hours} hours at most.")
+    if command.duration_s and not command.why.strip():
+        raise UserError(f"`{command.action}` needs a reason, for the record.")
+    return command.duration_s
+
+
+def _inhibit(tag: str, seconds: float, areas: Collection[AreaWatch], now: Now) -> None:
+    places = [(w, slot, d.tag) for w in areas for slot, d in enumerate(w.area.detectors)]
+    tags = [known for _, _, known in places]
+    if tag not in tags:
+        raise UserError(f"there is no detector {tag!r}.{did_you_mean(tag, tags)}")
+    for watch, slot, known in places:
+        if known == tag:
+            watch.inhibit(slot, seconds, now)

@@ -1,0 +1,1 @@
+"""What each instrument says, and whether to believe it."""

@@ -1,0 +1,1 @@
+"""One watch for each area and surrogate: it frames the readings and minds the instruments."""

@@ -1,0 +1,161 @@
+"""The watch over an area: set points on each reading, and frames for the leak monitor."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from operator import mul
+
+from msgspec import Struct
+
+from plumewatch.core.alarms import wording
+from plumewatch.core.alarms.book import AlarmBook
+from plumewatch.core.alarms.set_points import Excess, set_points_of
+from plumewatch.core.frames import AreaFrame
+from plumewatch.core.framing.window import Cell
+from plumewatch.core.instruments import signals
+from plumewatch.core.instruments.stuck import SavedStuck, StuckFinder
+from plumewatch.core.timers import SavedTimer, Timer
+from plumewatch.core.watches.watch import Channel, SavedWatch, Watch
+from plumewatch.messages.alarms import BlindAlarm, InhibitAlarm
+from plumewatch.messages.leak import LeakAlarm
+from plumewatch.readings import Now
+from plumewatch.site.areas import Area
+from plumewatch.text import topic_level
+
+
+class SavedArea(Struct, tag="area"):
+    watch: SavedWatch
+    stuck: SavedStuck
+    excesses: dict[str, Excess]  # by topic
+    inhibits: dict[str, SavedTimer]  # by tag
+
+
+class AreaWatch(Watch):
+    def __init__(
+        self, area: Area, out: list[AreaFrame], book: AlarmBook, dropped: Counter[str], now: Now
+    ) -> None:
+        super().__init__(area.name, area.tags, area.period_s, area.stale_s, book, dropped, now)
+        self.area, self._out = area, out
+        self.inhibits: dict[int, Timer] = {}  # by slot
+        self._blind_topic = BlindAlarm.TOPIC.format(area=area.name)
+        self._to_ppm = [area.ppm_per_unit(detector) for detector in area.detectors]
+        self._set_points = [set_points_of(book, area, detector) for detector in area.detectors]
+        self._exceeded: set[int] = set()  # slots with a set point to clear
+        ceilings = [area.full_scale_ppm(d) / area.ppm_per_unit(d) for d in area.detectors]
+        self._stuck = StuckFinder(ceilings, len(self.tags) - len(ceilings), area.period_s)
+
+    def channels(self) -> Iterator[tuple[str, Channel]]:
+        limits = [(signals.CREDIBLE_PPM[0] / k, signals.CREDIBLE_PPM[1] / k) for k in self._to_ppm]
+        limits += signals.wind_limits(self.area.wind) if self.area.wind else []
+        for slot, tag in enumerate(self.tags):
+            yield tag, self._channel(slot, *limits[slot])
+
+    def topics(self) -> list[str]:
+        return [
+            LeakAlarm.TOPIC.format(area=self.name),
+            self._blind_topic,
+            self._fault_topic,
+            *(point.topic for points in self._set_points for point in points),
+            *map(self._inhibit_topic, self.inhibits),
+        ]
+
+    def inhibit(self, slot: int, seconds: float, now: Now) -> None:
+        """Zero seconds puts the detector back in service."""
+        self.inhibits[slot] = timer = Timer.start(seconds, now)
+        if not seconds:
+            del self.inhibits[slot]
+        tag = self.tags[slot]
+        alarm = wording.inhibit_alarm(self.name, tag, bool(seconds), timer.until, now.wall)
+        self._book.report(self._inhibit_topic(slot), alarm)
+        self._report_health(now.wall)
+
+    def tick(self, now: Now) -> None:
+        super().tick(now)
+        for slot in [slot for slot, timer in self.inhibits.items() if timer.has_run_out(now)]:
+            self.inhibit(slot, 0, now)
+
+    def _channel(self, slot: int, lowest: float, highest: float) -> Channel:
+        add, inhibits, dropped = self.framer.add, self.inhibits, self._dropped
+        is_detector = slot < len(self._to_ppm)
+        points = self._set_points[slot] if is_detector else []
+        alarming = points[0].level if points else math.inf
+
+        def take(value: float, stamp: float, now: Now) -> None:
+            if slot in inhibits:
+                dropped["inhibited"] += 1
+                value = math.nan
+            elif not lowest <= value <= highest:
+                dropped["bad quality"] += 1
+                value = math.nan
+            elif value >= alarming:
+                self._check_set_points(slot, value, stamp)
+            add(slot, value, stamp, now)
+
+        if is_detector and (loop := self.area.detectors[slot].loop):
+            read = signals.loop_reader(loop, partial(self._health.calibrating.add, slot))
+            return lambda milliamps, stamp, now: take(read(milliamps), stamp, now)
+        return take
+
+    def _check_set_points(self, slot: int, value: float, stamp: float) -> None:
+        self._exceeded.add(slot)
+        for point in self._set_points[slot]:
+            if value >= point.level:
+                point.exceeded(value, max(stamp - self.framer.offsets[slot], 0.0))
+
+    def _take_frame(self, start: float, skipped: int, cells: list[Cell]) -> None:
+        values = signals.means(cells)
+        stuck = self._stuck.update(values)
+        self._assess(start, skipped, values, stuck)
+        for slot in stuck:
+            values[slot] = math.nan
+        if self._exceeded:
+            self._assess_set_points(start, values)
+        wind, first = signals.NO_WIND, len(self._to_ppm)
+        if self.area.wind:
+            wind = signals.wind_vector(self.area.wind, cells[first:], values[first:])
+        ppm = list(map(mul, values, self._to_ppm))
+        self._out.append(AreaFrame(self.name, start, skipped, ppm, *wind))
+
+    def _assess_set_points(self, start: float, values: list[float]) -> None:
+        for slot in sorted(self._exceeded):
+            raised = [p for p in self._set_points[slot] if self._book.is_raised(p.topic)]
+            for point in reversed(raised):
+                point.assess(values[slot], start)
+            if not raised:
+                self._exceeded.remove(slot)
+
+    def _report_health(self, stamp: float) -> None:
+        """One cause gives one alarm: while the area is blind, that alarm lists the faults."""
+        detectors = len(self.area.detectors)
+        lost = {slot for slot, fault in self._health.faults.items() if fault != "clock"}
+        working = len(set(range(detectors)) - lost - self.inhibits.keys())
+        needed = self.area.min_detectors or math.ceil(detectors / 2)
+        inhibited = {self.tags[slot] for slot in self.inhibits}
+        faults = {tag: fault for tag, fault in self.faults.items() if tag not in inhibited}
+        if (working < needed) != self._book.is_raised(self._blind_topic):
+            blind = wording.blind_alarm(self.name, working, needed, faults, stamp)
+            self._book.report(self._blind_topic, blind)
+        if working >= needed:
+            self._book.report(self._fault_topic, wording.fault_alarm(self.name, faults, stamp))
+
+    def _inhibit_topic(self, slot: int) -> str:
+        return InhibitAlarm.TOPIC.format(area=self.name, tag=topic_level(self.tags[slot]))
+
+    def save(self, now: Now) -> SavedArea:
+        return SavedArea(
+            self._save_framing(),
+            self._stuck.state,
+            {p.topic: p.excess for points in self._set_points for p in points if p.excess.recent},
+            {self.tags[slot]: timer.save(now) for slot, timer in self.inhibits.items()},
+        )
+
+    def restore(self, saved: SavedArea, now: Now) -> None:
+        if self._restore_framing(saved.watch, now):
+            self._stuck.state = saved.stuck
+        for slot, points in enumerate(self._set_points):
+            if timer := saved.inhibits.get(self.tags[slot]):
+                self.inhibits[slot] = Timer.resume(timer, now)
+            for point in points:
+                point.excess = saved.excesses.get(point.topic, point.excess)
+                self._exceeded.add(slot)
