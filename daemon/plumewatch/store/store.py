@@ -1,0 +1,143 @@
+"""Commits state, outbox and history together, and carries on in memory when the disk fails."""
+
+import logging
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from plumewatch.store import history
+from plumewatch.store.database import is_corruption, open_database, set_aside
+from plumewatch.store.history import History, Record
+from plumewatch.store.outbox import Outbox
+
+log = logging.getLogger(__name__)
+
+FILE = "plumewatch.db"
+READ_ATTEMPTS = 3
+MIGRATIONS = [
+    """
+    CREATE TABLE state (name TEXT PRIMARY KEY, snapshot BLOB NOT NULL);
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY,
+        worth INTEGER NOT NULL, topic TEXT NOT NULL, payload BLOB NOT NULL, retain INTEGER NOT NULL
+    );
+    CREATE INDEX outbox_by_worth ON outbox (worth, id);
+    CREATE TABLE history (
+        id INTEGER PRIMARY KEY, day INTEGER NOT NULL, topic TEXT NOT NULL, payload BLOB NOT NULL
+    );
+    CREATE TABLE calendar (day INTEGER NOT NULL);
+    INSERT INTO calendar VALUES (0)
+    """
+]
+
+
+class Store:
+    """No method raises for a failing disk: `failure` says what is wrong until a commit works."""
+
+    def __init__(self, folder: Path, outbox_limit: int) -> None:
+        self.path = folder / FILE
+        self.outbox, self.history = Outbox(outbox_limit), History()
+        self.failure: str | None = None
+        self.kept_aside: Path | None = None  # a corrupt file, until the day ends
+        self._database: sqlite3.Connection | None = None
+        self._writable = False
+        self._open()
+
+    def states(self) -> dict[str, bytes]:
+        """For start-up. What can be read is rescued before the file is checked."""
+        states: dict[str, bytes] = {}
+        self.page_in()
+        with self._guard():
+            if self._database:
+                states.update(self._database.execute("SELECT name, snapshot FROM state"))
+                if self._database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                    self.replace_corrupt_file()
+        return states
+
+    def commit(self, states: Mapping[str, bytes]) -> bool:
+        """Stores these snapshots with every message so far, or nothing."""
+        if not self._writable:
+            self._open()
+        with self._guard():
+            if (database := self._database) and self._writable:
+                with database:
+                    self.outbox.write(database)
+                    self.history.write(database)
+                    database.executemany(
+                        "INSERT INTO state VALUES (?, ?) "
+                        "ON CONFLICT (name) DO UPDATE SET snapshot = excluded.snapshot",
+                        states.items(),
+                    )
+                self.outbox.written()
+                self.history.written()
+                self.failure = None
+                return True
+        return False
+
+    def page_in(self) -> None:
+        """New alarms queue behind stored ones, so a file that stays unreadable is given up."""
+        for _ in range(READ_ATTEMPTS):
+            if not self.outbox.needs_page:
+                return
+            with self._guard():
+                if self._database:
+                    self.outbox.page_in(self._database)
+        if self.outbox.needs_page:
+            self.replace_corrupt_file()
+
+    def records(self, before: int | None, count: int) -> list[Record]:
+        with self._guard():
+            if self._database:
+                return history.read_history(self._database, before, count)
+        return []
+
+    def end_day(self, keep_days: float) -> None:
+        self.kept_aside = None
+        with self._guard():
+            if self._database and self._writable:
+                history.end_day(self._database, keep_days)
+
+    def replace_corrupt_file(self) -> None:
+        """The next commit starts a new file."""
+        self.close()
+        self.outbox.forget_rows()
+        with suppress(OSError):  # on a read-only disk it stays, and so does `failure`
+            self.kept_aside = set_aside(self.path)
+            log.error("The store was corrupt, and is kept as %s", self.kept_aside)
+
+    def close(self) -> None:
+        if self._database:
+            with suppress(sqlite3.Error):
+                self._database.close()
+        self._database, self._writable = None, False
+
+    def _open(self) -> None:
+        self.close()
+        with self._guard():
+            self._database = open_database(self.path, MIGRATIONS)
+            self._writable = True
+        if self._database is None and self.path.exists():
+            self._open_read_only()
+        with self._guard():
+            if self._database:
+                writable, self._writable = self._writable, False  # until the rows are counted
+                self.outbox.count_rows(self._database)
+                self._writable = writable
+
+    def _open_read_only(self) -> None:
+        """With no log left beside it, SQLite would need to write one, unless told not to."""
+        mode = "mode=ro" if Path(f"{self.path}-wal").exists() else "immutable=1"
+        with suppress(sqlite3.Error):
+            self._database = sqlite3.connect(f"{self.path.absolute().as_uri()}?{mode}", uri=True)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if not self.failure:
+                log.error("Cannot use %s: %s", self.path, error)
+            self.failure = str(error)
+            if is_corruption(error):
+                self.replace_corrupt_file()
