@@ -55,6 +55,7 @@ class Link:
         self.ready = False  # connected and subscribed
         self.connections = 0  # times that it became ready
         self.problem: str | None = None
+        self.resumed = False  # the broker remembered our session
         self.subscriptions = list(subscriptions)
         self._former = set(former_subscriptions)
         self._broker, self._client_id = broker, client_id
@@ -243,12 +244,12 @@ class Link:
         self,
         client: Client,
         _data: None,
-        _flags: ConnectFlags,
+        flags: ConnectFlags,
         reason: ReasonCode,
         granted: Properties | None,
     ) -> None:
         if not reason.is_failure:
-            self._accepted = True
+            self._accepted, self.resumed = True, flags.session_present
             self._window = min(WINDOW, getattr(granted, "ReceiveMaximum", WINDOW))
             self._subscribe(client)
         elif reason.value != problems.UNSUPPORTED_PROTOCOL or not self._has_older_protocol():

@@ -4,6 +4,8 @@ import logging
 import os
 import time
 
+from plumewatch.text import printable
+
 REPEAT_WINDOW_S = 60.0
 REPEATS_SHOWN = 5
 _SYSLOG_LEVELS = {logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3, logging.CRITICAL: 2}
@@ -31,8 +33,7 @@ class _Repeats(logging.Filter):
 
 class _Line(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
-        # Text from the broker must not start a line of its own, or drive a terminal.
-        text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in record.message)
+        text = printable(record.message)
         if "JOURNAL_STREAM" in os.environ:
             return f"<{_SYSLOG_LEVELS.get(record.levelno, 7)}>{text}"
         return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {record.levelname} {text}"

@@ -78,7 +78,7 @@ def test_a_twin_with_the_same_id_is_reported(broker):
 @pytest.mark.parametrize("protocol", ["auto", "3.1.1"])
 def test_a_login_is_read_from_a_file_or_a_credential(tmp_path, monkeypatch, protocol):
     accounts, secret = tmp_path / "accounts", tmp_path / "secret"
-    subprocess.run(["mosquitto_passwd", "-cb", accounts, "gateway", "right"], check=True)
+    subprocess.run(["mosquitto_passwd", "-c", "-b", accounts, "gateway", "right"], check=True)
     login = {"username": "gateway", "protocol": protocol}
     with Broker(tmp_path, f"password_file {accounts}") as broker:
         secret.write_text("wrong-horse\n")

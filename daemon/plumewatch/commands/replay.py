@@ -1,0 +1,74 @@
+"""Runs the daemon's core over a table of readings, from fresh state and with no broker.
+
+On a terminal it lists the alarms. Piped, it prints every message as a line of JSON.
+
+Examples:
+  plumewatch replay site.toml readings.csv
+  plumewatch replay site.toml readings.csv --truth releases.csv
+  plumewatch replay site.toml readings.csv --report incident.html
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from plumewatch.messages.alarms import Alarm
+from plumewatch.messages.base import Publication
+from plumewatch.site.load import load_site
+from plumewatch.site.schema import Site
+from plumewatch.text import printable
+
+
+def describe(parser: ArgumentParser) -> None:
+    parser.add_argument("site", type=Path, metavar="SITE", help="the site file")
+    parser.add_argument("readings", type=Path, metavar="READINGS.csv", help="wide or long")
+    parser.add_argument(
+        "--truth",
+        type=Path,
+        metavar="RELEASES.csv",
+        help="print scores against this log (start, end, source) instead of messages",
+    )
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE.html", help="write the status page's views to one file"
+    )
+
+
+def run(args: Namespace) -> None:
+    site = load_site(args.site)
+
+    from plumewatch.core.plant import Plant
+    from plumewatch.core.replay import replay
+    from plumewatch.exam import Exam
+    from plumewatch.models.files import load_models
+    from plumewatch.tables.series import Recording
+
+    plant = Plant(site, load_models(site))
+    exam = Exam(site, args.truth) if args.truth else None
+    references = [tag for surrogate in site.surrogates for tag in surrogate.output_tags]
+    recording = Recording(args.readings, site.tags, site.tables, optional=references)
+    show = _print_alarms if sys.stdout.isatty() else _print_json
+    for results in replay(plant, recording):
+        if exam:
+            exam.record(results)
+        else:
+            show(site, results.publications)
+    if exam:
+        print("\n".join(exam.lines()))
+    dropped = [f"{count:,} dropped as {reason}" for reason, count in (+plant.dropped).items()]
+    counts = ", ".join([f"{plant.accepted:,} readings in {plant.frames:,} frames", *dropped])
+    print(*recording.notes, f"{counts}.", sep="\n", file=sys.stderr)
+
+
+def _print_json(site: Site, publications: Iterable[Publication]) -> None:
+    lines = [{"topic": site.topic_root + topic, "payload": body} for topic, body in publications]
+    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(lines))
+
+
+def _print_alarms(_: Site, publications: Iterable[Publication]) -> None:
+    alarms = [(topic, alarm) for topic, alarm in publications if isinstance(alarm, Alarm)]
+    for topic, alarm in sorted(alarms, key=lambda each: each[1].time):
+        state, name = "ACTIVE" if alarm.active else "clear ", topic.removeprefix("alarm/")
+        print(printable(f"{alarm.time:%Y-%m-%d %H:%M:%S}Z  {state}  {name}  {alarm.message}"))
