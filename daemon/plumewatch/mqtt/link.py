@@ -234,7 +234,7 @@ class Link:
             client.will_set(*self._will, qos=1, retain=True)
         if protocol != _V5:
             return client, {}
-        asked = Properties(PacketTypes.CONNECT)
+        asked = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         asked.SessionExpiryInterval = SESSION_EXPIRY_S if self._persistent else 0
         asked.MaximumPacketSize = MAX_PACKET_BYTES
         asked.ReceiveMaximum = 65_535  # Mosquitto otherwise sends 20 at a time
