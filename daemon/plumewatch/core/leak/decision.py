@@ -1,0 +1,153 @@
+"""When an area's leak alarm raises, whom it names, and when it clears. The same for any model."""
+
+import math
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from plumewatch.core.leak.senses import CALM_M_S
+from plumewatch.site.areas import Area
+
+RAISE, CLEAR = 0.97, 0.2  # chances of a leak
+NAME, UNNAME = 0.85, 0.45  # chances for a source
+BELIEVED = 0.5  # under this chance of a leak, the model has nothing new to say of its source
+RAISE_FRAMES, RAISE_S = 2, 20.0  # the chance must hold for both
+CLEAR_FRAMES = 3
+LOOK_S = 90.0  # for so long the wind must have been one that would show the gas
+_SQUARELY = 0.25  # less exposure than this is no look at all
+_BLIND_LOOK = 0.1  # what a second is worth when the wind has no direction
+_SAME_WIND, _OTHER_WIND = math.cos(math.radians(12)), math.cos(math.radians(30))
+_SIGHTING_S = 1800.0  # a sighting gives way to a weaker one, or to other detectors', after this
+
+
+class Moment(NamedTuple):
+    """One frame of one area: the model's evidence, and what the instruments read."""
+
+    leak: float
+    unlisted: float
+    sources: list[float]
+    log_rate: list[float]
+    log_rate_spread: list[float]
+    exposure: list[float]
+    gas: list[float]  # by detector: ppm over background; 0 for none, NaN for no reading
+    wind: list[float]  # east and north
+
+
+class Seen(Struct, array_like=True, gc=False):
+    ppm: float
+    east: float
+    north: float
+    at_s: float
+
+
+class Decision(Struct, gc=False):
+    """Stored as it is, so it knows sources and detectors by name."""
+
+    active: bool = False
+    named: list[str] = field(default_factory=list)
+    unlisted: bool = False
+    suspect: str | None = None  # the likeliest listed source when gas was last seen
+    seen: dict[str, Seen] = field(default_factory=dict)  # by detector
+    last_seen: tuple[str, Seen] | None = None
+    streak: int = 0  # frames in a row that argue for changing `active`
+    looked_s: float = 0.0  # since gas was last seen
+    clock_s: float = 0.0  # counts frames while anything is afoot, whatever the time stamps do
+
+    @property
+    def at_rest(self) -> bool:
+        """Frames with a chance under BELIEVED then change nothing, and may be passed over."""
+        return not (self.active or self.clock_s)
+
+
+class Judge:
+    """Moves an area's decision on, a frame at a time."""
+
+    def __init__(self, area: Area) -> None:
+        self._period_s = area.period_s
+        self._raise_frames = max(RAISE_FRAMES, math.ceil(RAISE_S / area.period_s))
+        self.sources = {source.name: n for n, source in enumerate(area.sources)}
+        self.detectors = {detector.tag: n for n, detector in enumerate(area.detectors)}
+        self._names, self._tags = list(self.sources), list(self.detectors)
+
+    def step(self, was: Decision, now: Moment) -> Decision:
+        """The next decision, which is often `was` itself, changed."""
+        if all(map(math.isnan, now.gas)):
+            return was
+        believed = now.leak >= BELIEVED
+        if not (believed or was.active):
+            return was if was.at_rest else Decision()
+        was.clock_s += self._period_s
+        if not (believed and self._note_gas(was, now)) and was.looked_s < LOOK_S:
+            was.looked_s += self._period_s * self._look(was, now)
+        if was.active:
+            was.streak = was.streak + 1 if now.leak < CLEAR else 0
+            if was.streak >= CLEAR_FRAMES and was.looked_s >= LOOK_S:
+                return Decision()
+        else:
+            was.streak = was.streak + 1 if now.leak >= RAISE else 0
+            if was.streak >= self._raise_frames and was.seen:
+                was.active, was.streak = True, 0
+        if was.active and believed:
+            self._name(was, now)
+        return was
+
+    def adopt(self, decision: Decision) -> Decision:
+        """Makes a decision from another layout or model this area's. An active alarm stays so."""
+        decision.named = [name for name in decision.named if name in self.sources]
+        decision.seen = {tag: s for tag, s in decision.seen.items() if tag in self.detectors}
+        if decision.suspect not in self.sources:
+            decision.suspect = None
+        if decision.last_seen and decision.last_seen[0] not in self.detectors:
+            decision.last_seen = None
+        decision.looked_s, decision.streak = 0.0, 0
+        return decision
+
+    def _note_gas(self, decision: Decision, now: Moment) -> bool:
+        most, strongest = 0.0, None
+        east, north = now.wind
+        for tag, ppm in zip(self._tags, now.gas, strict=False):
+            if ppm > 0:
+                seen, before = Seen(ppm, east, north, decision.clock_s), decision.seen.get(tag)
+                if not before or ppm > 1.01 * before.ppm or seen.at_s > before.at_s + _SIGHTING_S:
+                    decision.seen[tag] = seen
+                if ppm > most:
+                    most, strongest = ppm, (tag, seen)
+        if strongest is None:
+            return False
+        likeliest = max(now.sources)
+        listed = likeliest > now.unlisted
+        decision.suspect = self._names[now.sources.index(likeliest)] if listed else None
+        decision.last_seen, decision.looked_s = strongest, 0.0
+        return True
+
+    def _look(self, decision: Decision, now: Moment) -> float:
+        """From 0 to 1: how well this frame would have shown the gas, were it still escaping."""
+        exposure = now.exposure[self.sources[decision.suspect]] if decision.suspect else 0.0
+        exposure = exposure if exposure >= _SQUARELY else 0.0
+        if decision.last_seen is None:
+            return max(exposure, _BLIND_LOOK)
+        tag, seen = decision.last_seen
+        witness_works = not math.isnan(now.gas[self.detectors[tag]])
+        east, north = now.wind
+        speed, speed_then = math.hypot(east, north), math.hypot(seen.east, seen.north)
+        if not (speed > CALM_M_S and speed_then > CALM_M_S):
+            return max(exposure, _BLIND_LOOK * witness_works)
+        likeness = (east * seen.east + north * seen.north) / (speed * speed_then)
+        if likeness > _OTHER_WIND and not witness_works:
+            return 0.0  # the detectors that remain missed the gas under this wind before
+        if likeness > _SAME_WIND:
+            return 1.0
+        return exposure if decision.suspect else _BLIND_LOOK / 2 * witness_works
+
+    def _name(self, decision: Decision, now: Moment) -> None:
+        named = [name for name in decision.named if now.sources[self.sources[name]] >= UNNAME]
+        if now.leak >= RAISE and max(now.sources) >= NAME:
+            ranked = sorted(zip(now.sources, self._names, strict=True), reverse=True)
+            named += [name for chance, name in ranked if chance >= NAME and name not in named]
+        decision.named = named
+        decision.unlisted = now.unlisted >= (UNNAME if decision.unlisted else NAME)
+
+    def recent(self, decision: Decision) -> dict[str, Seen]:
+        """Sightings from about when gas was last seen."""
+        since = decision.last_seen[1].at_s - 2 * _SIGHTING_S if decision.last_seen else 0.0
+        return {tag: seen for tag, seen in decision.seen.items() if seen.at_s >= since}

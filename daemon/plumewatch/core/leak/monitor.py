@@ -1,0 +1,120 @@
+"""Watches every area for leaks. Areas of one size and model share each call to it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+
+import numpy as np
+
+from plumewatch.core.frames import AreaFrame
+from plumewatch.core.leak import background, senses
+from plumewatch.core.leak.background import Array
+from plumewatch.core.leak.decision import BELIEVED
+from plumewatch.core.leak.scorer import RecurrentScorer, Scorer
+from plumewatch.core.leak.watch import LeakView, Watch
+from plumewatch.errors import UserError
+from plumewatch.messages.leak import LeakAlarm
+from plumewatch.models.leak_spec import LeakSpec
+from plumewatch.models.model import Model
+from plumewatch.site.areas import Area
+
+__all__ = ["LeakMonitor", "LeakView"]
+
+_PAIRS_AT_ONCE = 12_000  # frames x detectors x sources in one call, which bounds its memory
+
+_Work = tuple[Watch, list[AreaFrame]]
+
+
+class LeakMonitor:
+    def __init__(self, areas: Sequence[Area], models: Mapping[str, Model]) -> None:
+        used = {id(models[area.name]): models[area.name] for area in areas}
+        scorers = {key: _scorer(model) for key, model in used.items()}
+        self._watches = {
+            area.name: Watch(area, models[area.name], scorers[id(models[area.name])])
+            for area in areas
+        }
+
+    def evaluate(self, frames: Sequence[AreaFrame]) -> list[tuple[str, LeakAlarm]]:
+        """The changes that these frames cause, by area name. Each area's must come in order."""
+        by_area: dict[str, list[AreaFrame]] = defaultdict(list)
+        for frame in frames:
+            by_area[frame.area].append(frame)
+        alike: dict[object, list[_Work]] = defaultdict(list)
+        for name, own in by_area.items():
+            watch = self._watches[name]
+            alike[watch.kind].append((watch, own))
+        return [
+            change for work in alike.values() for part in _parts(work) for change in _advance(part)
+        ]
+
+    def swap(self, area: str, model: Model) -> None:
+        """The alarm and the backgrounds stand. The new model gathers its own evidence."""
+        sharing = (w.scorer for w in self._watches.values() if w.model is model)
+        self._watches[area].use(model, next(sharing, None) or _scorer(model))
+
+    def snapshot(self, area: str) -> bytes:
+        return self._watches[area].snapshot()
+
+    def restore(self, area: str, stored: bytes) -> None:
+        """Raises UserError, and changes nothing, if `stored` cannot be read."""
+        self._watches[area].restore(stored)
+
+    def view(self, area: str) -> LeakView:
+        return self._watches[area].view()
+
+
+def _scorer(model: Model) -> Scorer:
+    spec = model.manifest.spec
+    if isinstance(spec, LeakSpec):
+        return RecurrentScorer(model, spec)
+    raise UserError(
+        "an area's `model` is not a leak model. Remove the key to use the built-in one, or "
+        "make one with `plumewatch-export leak SITE`."
+    )
+
+
+def _parts(work: list[_Work]) -> Iterator[list[_Work]]:
+    """Cuts the work into blocks of bounded size in which every area has as many frames."""
+    area = work[0][0].area
+    room = max(1, _PAIRS_AT_ONCE // ((len(area.detectors) + 4) * len(area.sources)))
+    for first in range(0, len(work), room):
+        part, done = work[first : first + room], 0
+        while part:
+            end = min(done + room // len(part), *(len(frames) for _, frames in part))
+            yield [(watch, frames[done:end]) for watch, frames in part]
+            part, done = [item for item in part if len(item[1]) > end], end
+
+
+def _advance(part: list[_Work]) -> Iterator[tuple[str, LeakAlarm]]:
+    watches = [watch for watch, _ in part]
+    frames = list(chain.from_iterable(zip(*(frames for _, frames in part), strict=True)))
+    shape = (-1, len(watches))
+    ppm = _floats([frame.ppm for frame in frames], shape)
+    wind = _floats([(frame.wind_east, frame.wind_north) for frame in frames], shape)
+    sensed = senses.sense([watch.senses for watch in watches], ppm, wind)
+    before = np.array([watch.state for watch in watches])
+    evidence, states = watches[0].scorer.score(ppm, wind, sensed, before)
+
+    table = np.concatenate(
+        [evidence.leak[..., None], evidence.unlisted[..., None], *evidence[2:], _gas(sensed), wind],
+        axis=-1,
+    )
+    latest = table[-1, :, : 2 + evidence.sources.shape[-1]].tolist()
+    stirring = (evidence.leak.max(axis=0) >= BELIEVED).tolist()
+    for n, (watch, own) in enumerate(part):
+        watch.state[...], watch.chances = states[n], latest[n]
+        if stirring[n] or not watch.decision.at_rest:
+            for alarm in watch.decide(own, table[:, n]):
+                yield watch.area.name, alarm
+
+
+def _floats(rows: Sequence[Sequence[float]], shape: tuple[int, int]) -> Array:
+    flat = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * len(rows[0]))
+    return np.clip(flat, -1e30, 1e30).astype(np.float32).reshape(*shape, len(rows[0]))
+
+
+def _gas(sensed: senses.Sensed) -> Array:
+    excess = sensed.readings[senses.EXCESS]
+    noise = sensed.readings[senses.TRAITS_FROM + background.NOISE]
+    gas = excess * (excess > background.GAS_SIGMAS * noise)
+    return np.where(sensed.readings[senses.WORKING] > 0, gas, np.nan)

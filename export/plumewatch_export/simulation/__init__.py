@@ -1,0 +1,1 @@
+"""Simulated sites, weather, releases and instruments. Start at `scenario.simulate`."""
