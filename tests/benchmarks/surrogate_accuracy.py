@@ -40,7 +40,7 @@ RIVER = {
 }
 RIVER_SETTINGS = [
     *(("linear", rate) for rate in (0.003, 0.01, 0.03)),
-    *(("neighbours", k, window) for k in (3, 5) for window in (100, 400)),
+    *(("neighbours", k, window) for k in (3, 5, 10) for window in (50, 100, 400)),
     *((name, grace) for name in ("adaptive tree", "adaptive forest") for grace in (25, 100)),
     ("Mondrian forest",),
 ]
@@ -94,7 +94,9 @@ def call(task):
 def turbine(folder, years, spread):
     site = load_site(folder / "site.toml")
     surrogate = site.surrogates[0]
-    read = partial(read_columns, tags=surrogate.inputs + surrogate.output_tags, settings=site.tables)
+    read = partial(
+        read_columns, tags=surrogate.inputs + surrogate.output_tags, settings=site.tables
+    )
     offline = read(folder / "gt_2011.csv")[::7]
     trained, width = train(surrogate, offline), len(surrogate.inputs)
     stock, scales = stock_network(trained), offline[:, width:].std(axis=0)

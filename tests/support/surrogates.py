@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from plumewatch.core.frames import SurrogateFrame
 from plumewatch.core.surrogate.monitor import SurrogateMonitor
-from plumewatch.messages.surrogate import Estimate, Prediction
+from plumewatch.messages.surrogate import Estimate, Prediction, Sample
 from plumewatch.models.model import Model
 from plumewatch.site.load import load_site
 from plumewatch.site.surrogates import Bounded, Output, Surrogate
@@ -15,7 +15,7 @@ from plumewatch_export.surrogate import exchangers
 from plumewatch_export.surrogate.graph import from_bundle, to_bundle
 from plumewatch_export.surrogate.training import train
 
-PERIOD = 60
+PERIOD = 60.0
 START = 1_700_000_040
 SITE = """
 [gateway]
@@ -33,6 +33,7 @@ period_s = 60
 inputs = ["flow", "heat", "pressure"]
 outputs = [{{ tag = "purity", tolerance = 1.0 }}, {{ tag = "duty", tolerance = 5.0 }}]
 """
+KEYED = '[retraining]\npublic_key = "plant.pub"\n'
 COLUMN = Surrogate(
     name="column",
     model=None,
@@ -56,6 +57,11 @@ def trained():
     return train(COLUMN, plant(300, seed=0), units=12)
 
 
+@functools.cache
+def trained_exchangers():
+    return train(exchangers.SURROGATE, exchangers.offline_rows())
+
+
 def shifted_bundle(purity=0.0, version=2):
     """The trained model, with a constant added to its purity."""
     network, spec = from_bundle(trained().bundle)
@@ -71,6 +77,11 @@ def write_site(folder, port=1883, gateway="north", extra=""):
     model = load_site(path).surrogates[0].model
     trained().bundle.write(model)
     trained().offline.write(model)
+    return path
+
+
+def write_table(path, rows):
+    np.savetxt(path, rows, delimiter=",", header="flow,heat,pressure,purity,duty", comments="")
     return path
 
 
@@ -92,6 +103,10 @@ def play(watcher, rows, first=0, surrogate=COLUMN):
 
 def of_type(kind, publications):
     return [message for _, message in publications if isinstance(message, kind)]
+
+
+def samples_of(rows, first=0):
+    return of_type(Sample, play(monitor(), rows, first))
 
 
 def column_of(publications, field="values", tag="purity"):

@@ -18,7 +18,6 @@ from plumewatch_export.surrogate.offline import in_units, standardised
 _IMPOSSIBLE_INPUT = 25.0  # deviations from the offline mean
 _NEIGHBOURS = 9
 _SPIKE = 8.0  # times the usual distance of a residual from its neighbours'
-_MARGIN = 0.1  # of a training range
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Evidence:
     x: Array
     y: Array
     tolerances: Array
-    familiar: NDArray[np.bool_]  # the offline set covers these inputs
+    beyond: Array  # how far each row lies outside the training ranges, in spans of them
     discarded: int  # labels that were stuck, spiking or impossible
 
 
@@ -55,12 +54,13 @@ def gather(
         tolerances[:, n] = [max(output.allowed_error(v), 1e-6 * trained.scale) for v in levels]
         _blank_spikes(measured[:, n], raw[:, n], tolerances[:, n])
     low, high = np.array([(each.low, each.high) for each in spec.inputs]).T
+    spans = np.maximum(high - low, [each.scale for each in spec.inputs])
     return Evidence(
         np.array([number for number, _ in samples])[possible],
         x,
         standardised(measured, spec.outputs),
         tolerances / [each.scale for each in spec.outputs],
-        (abs(inputs - (low + high) / 2) <= (0.5 + _MARGIN) * (high - low)).all(axis=1),
+        (np.maximum(low - inputs, inputs - high) / spans).max(axis=1),
         given - int(np.isfinite(measured).sum()),
     )
 

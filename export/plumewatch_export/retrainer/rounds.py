@@ -25,9 +25,10 @@ from plumewatch_export.surrogate.strategies import BATCH, STRATEGIES, Flags, Syl
 FEWEST_HELD_OUT, MOST_HELD_OUT = 8, 40
 GAIN = 0.9  # a candidate's error on the held-out samples, against the deployed model's
 FORGETTING = 1.08  # its error on the offline set, against the first model's
-_STANDARD_ERRORS = 2.0
-_OFFLINE_WEIGHTS = (1.0, 4.0, 16.0)  # tried in turn, while a candidate forgets too much
-_PATIENCE = 25  # breaches that teaching has failed to cure, before the process is blamed
+_STANDARD_ERRORS = 2.0  # by which it must win; one more if it takes old labels for wrong
+_OFFLINE_WEIGHTS = (1.0, 3.0, 9.0, 27.0)  # training goes on at the next, while it forgets too much
+_PATIENCE = 25  # breaches with no promotion, after which teaching has stalled
+_STALLED_SLACK = 0.1  # of a tolerance; so much forgetting is then better than breaching for ever
 _MOST_STEPS = 100
 _ITERATIONS = 150
 _MOVE_SLACK = 0.05  # of a change, which the network may fail to copy onto the offline set
@@ -63,6 +64,7 @@ class _Round:
         self._task = task
         self._deployed, self._spec = from_bundle(task.deployed)
         self._offline_x = task.offline.x.array()
+        self._first_error = mean_error(task.offline.fit.array(), task.offline.y.array())
         self._memory = task.memory or self._first_memory()
         self._evidence = evidence = gather(task.surrogate, self._spec, self._deployed, samples)
         self._raw = self._deployed(evidence.x)
@@ -77,6 +79,7 @@ class _Round:
         self._test = np.where(self._held, evidence.y, np.nan)
         self._train = np.where(self._held, np.nan, evidence.y)
         self._breaches = abs(evidence.y - self._raw) > evidence.tolerances
+        self._stalled = (self._new & self._breaches).sum(axis=0) >= _PATIENCE
 
     def verdict(self) -> Verdict:
         scores = {"discarded": float(self._evidence.discarded)}
@@ -109,7 +112,7 @@ class _Round:
         start = (self._task.first_sample,) * labels.shape[1]
         return Memory(
             labels=Tensor.of(labels + self._deployed(self._offline_x) - fit),
-            error=mean_error(fit, labels),
+            error=self._first_error,
             trained_to=start,
             valid_from=start,
         )
@@ -132,12 +135,12 @@ class _Round:
             usual = self._task.deployed.manifest.scores.get(f"mae/{trained.tag}", 0) / trained.scale
             residuals = lesson.online[:, n] - self._raw[:, n]
             tolerances = evidence.tolerances[:, n]
-            stalled = refused and (self._new & self._breaches)[:, n].sum() >= _PATIENCE
-            change = find_change(points, residuals, tolerances, evidence.familiar, usual, stalled)
+            stalled = refused and self._stalled[n]
+            change = find_change(points, residuals, tolerances, evidence.beyond, usual, stalled)
             if change:
                 before = slice(change.start)
                 lesson.online[before, n] = self._raw[before, n] + change.move(points[before])
-                moves[:, n] = change.move(offline_points)
+                moves[:, n] = change.move(offline_points) if change.reaches_offline_set else 0
                 valid_from[n] = int(evidence.numbers[change.start])
                 lesson.changed += (trained.tag,)
         lesson.offline += moves
@@ -153,21 +156,26 @@ class _Round:
         return np.hstack([part / part.shape[1] ** 0.5 for part in (x, self._deployed(x))])
 
     def _candidate(self, lesson: _Lesson) -> _Candidate:
+        network, allowed = lesson.start, FORGETTING * lesson.memory.error + lesson.slack
         for weight in _OFFLINE_WEIGHTS:
-            network = self._taught(lesson, weight)
+            network = self._taught(network, lesson, weight)
             offline_error = mean_error(network(self._offline_x), lesson.offline)
             predicted = network(self._evidence.x)
-            fault = "" if self._beats_deployed(predicted) else "no better on the newest samples"
-            if fault or offline_error <= FORGETTING * lesson.memory.error + lesson.slack:
+            better = self._beats_deployed(predicted, _STANDARD_ERRORS + bool(lesson.changed))
+            fault = "" if better else "no better on the newest samples"
+            if fault or offline_error <= allowed:
                 break
-            fault = "it forgets the offline set"
+        else:
+            if self._stalled.any():
+                allowed += _STALLED_SLACK * float(self._evidence.tolerances.mean())
+            fault = "it forgets the offline set" if offline_error > allowed else ""
         memory = lesson.memory
-        if lesson.changed:
-            memory = replace(memory, error=max(memory.error, offline_error / FORGETTING))
+        if lesson.slack:
+            memory = replace(memory, error=max(self._first_error, offline_error / FORGETTING))
         recent_error = mean_error(predicted, self._test)
         return _Candidate(network, memory, lesson.changed, recent_error, offline_error, fault)
 
-    def _taught(self, lesson: _Lesson, offline_weight: float) -> Network:
+    def _taught(self, network: Network, lesson: _Lesson, offline_weight: float) -> Network:
         rows = np.flatnonzero(np.isfinite(self._train).any(axis=1))
         x = self._evidence.x[rows]
         y = _filled(lesson.online[rows], lesson.start(x))
@@ -181,7 +189,7 @@ class _Round:
             weights,
             iterations=_ITERATIONS,
         )
-        strategy = STRATEGIES[self._task.strategy](lesson.start, syllabus)
+        strategy = STRATEGIES[self._task.strategy](network, syllabus)
         new = np.flatnonzero(self._new[rows].any(axis=1))[-_MOST_STEPS:]
         strategy.learn(x[new], y[new], self._worst(rows[new]))
         return strategy.network
@@ -193,13 +201,16 @@ class _Round:
         flags: Flags = worst >= min(1.0, np.sort(worst)[-BATCH])
         return flags
 
-    def _beats_deployed(self, predicted: Array) -> bool:
+    def _beats_deployed(self, predicted: Array, standard_errors: float) -> bool:
+        """By a margin over all outputs, and in some output by more than chance."""
         gains = abs(self._raw - self._test) - abs(predicted - self._test)
-        by_row = np.nanmean(gains[self._held.any(axis=1)], axis=1)
-        certain = by_row.mean() > _STANDARD_ERRORS * by_row.std(ddof=1) / len(by_row) ** 0.5
-        return certain and mean_error(predicted, self._test) < GAIN * mean_error(
-            self._raw, self._test
+        certain = any(
+            each.mean() > standard_errors * each.std(ddof=1) / len(each) ** 0.5
+            for each in (column[np.isfinite(column)] for column in gains.T)
+            if len(each) >= FEWEST_HELD_OUT
         )
+        ratio = mean_error(predicted, self._test) / mean_error(self._raw, self._test)
+        return certain and ratio < GAIN
 
 
 def _filled(y: Array, predicted: Array) -> Array:

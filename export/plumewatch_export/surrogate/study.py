@@ -11,16 +11,17 @@ from tqdm import tqdm
 from plumewatch.core.surrogate.predictor import Array
 from plumewatch.errors import UserError
 from plumewatch.site.surrogates import StrategyName, Surrogate
-from plumewatch_export.parallel import Map
+from plumewatch_export.parallel import Map, single_threaded
 from plumewatch_export.surrogate.graph import from_bundle
 from plumewatch_export.surrogate.network import Network, mean_error, median
-from plumewatch_export.surrogate.offline import in_units, standardised
+from plumewatch_export.surrogate.offline import in_units, standardised, thinned
 from plumewatch_export.surrogate.strategies import STRATEGIES
 from plumewatch_export.surrogate.training import FEWEST_ROWS, train, usable
 from plumewatch_export.surrogate.trials import Case, Trial, run_plumewatch, run_strategy
 
 RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3)  # each strategy is shown at its best of these
 MOST_ONLINE_ROWS = 100_000
+_MOST_IDEAL_ROWS = 3000
 BASELINE, OURS, IDEAL = "baseline", "plumewatch", "ideal"
 
 
@@ -69,12 +70,7 @@ def run_study(
     case = Case(surrogate, trained.bundle, trained.offline, online[:, :width], references)
     network, spec = from_bundle(case.baseline)
     x = standardised(case.inputs, spec.inputs)
-    everything = np.vstack([usable(surrogate, offline), labelled])
-    ideal = trained.recipe.train(
-        standardised(everything[:, :width], spec.inputs),
-        standardised(everything[:, width:], spec.outputs),
-        patience=4,
-    )
+    ideal = single_threaded(partial(_ideal, case), labelled)
 
     def fixed(model: Network) -> Score:
         return score(case, labels, Trial(in_units(model(x), spec.outputs), model))
@@ -112,3 +108,14 @@ def _run(case: Case, labels: Array, entrant: tuple[StrategyName | None, float | 
     name, rate = entrant
     trial = run_strategy(case, name, rate or RATES[0]) if name else run_plumewatch(case)
     return score(case, labels, trial, rate)
+
+
+def _ideal(case: Case, online: Array) -> Network:
+    """The baseline, had it been trained on the online rows too."""
+    (network, spec), offline = from_bundle(case.baseline), case.offline
+    inputs, outputs = np.hsplit(online[thinned(len(online), _MOST_IDEAL_ROWS)], [len(spec.inputs)])
+    x = np.vstack([offline.x.array(), standardised(inputs, spec.inputs)])
+    y = np.vstack([offline.y.array(), standardised(outputs, spec.outputs)])
+    penalty = offline.penalty * offline.x.shape[0] / len(x)
+    network = network.fitted(x, y, penalty, 400)
+    return network.fitted(x, network.tamed(x, y), penalty, 400)

@@ -80,7 +80,8 @@ def _stretches(values: Array) -> tuple[list[float], list[float]]:
     """The middle and the mean of each stretch of rows that has values."""
     known = np.flatnonzero(np.isfinite(values).any(axis=1))
     parts = np.array_split(known, min(_STRETCHES, len(known)))
-    return [float(part.mean()) for part in parts], [np.nanmean(values[part]) for part in parts]
+    means = [float(np.nanmean(values[part])) for part in parts]
+    return [float(part.mean()) for part in parts], means
 
 
 def _adaptability(page: Report, study: Study) -> None:

@@ -110,7 +110,7 @@ def train(
 def usable(surrogate: Surrogate, rows: Array) -> Array:
     """Rows with every input and some output. Impossible values count as missing."""
     width = len(surrogate.inputs)
-    rows = np.where(np.isfinite(rows), rows, np.nan)
+    rows = np.where(np.isfinite(rows), rows, np.nan).copy(order="C")  # layout sways rounding
     for column, output in zip(rows.T[width:], surrogate.outputs, strict=True):
         column[(column < output.min) | (column > output.max)] = np.nan
     for column in rows.T:

@@ -1,0 +1,115 @@
+"""The whole loop, with a broker and real processes."""
+
+import signal
+import stat
+import time
+from contextlib import closing, suppress
+
+import msgspec
+import numpy as np
+import psutil
+
+from plumewatch.site.load import load_site
+from plumewatch_export.cli import main
+from plumewatch_export.retrainer.store import Store, Target, folder_of
+from tests.support.broker import wait_until
+from tests.support.daemon import Daemon, copy_site
+from tests.support.surrogates import KEYED, plant, samples_of, shifted_bundle, write_site
+
+
+def export(*arguments):
+    return main([str(each) for each in arguments])
+
+
+def retrainer(site):
+    key = site.with_name("plant.key")
+    return Daemon(site, "--key", key, command="retrain", package="plumewatch_export")
+
+
+def test_keygen_keeps_the_key_private_and_overwrites_nothing(tmp_path):
+    assert export("keygen", tmp_path / "plant") == 0
+    key = (tmp_path / "plant.key").read_bytes()
+    assert stat.S_IMODE((tmp_path / "plant.key").stat().st_mode) == 0o600
+    assert export("keygen", tmp_path / "plant") == 2
+    assert (tmp_path / "plant.key").read_bytes() == key
+
+
+def test_a_shifted_turbine_gets_a_new_model_and_misses_no_prediction(field_data, broker, tmp_path):
+    folder = field_data / "gas-turbine"
+    site = copy_site(folder / "site.toml", tmp_path, broker.port, KEYED)
+    header, *lines = (folder / "gt_2011.csv").read_text().splitlines()
+    (tmp_path / "offline.csv").write_text("\n".join([header, *lines[::7]]))
+    export("surrogate", site, tmp_path / "offline.csv")
+    export("keygen", tmp_path / "plant")
+    rows = np.loadtxt(folder / "gt_2012.csv", delimiter=",", skiprows=1)[:250]
+    rows[:, -1] += 25
+    client = broker.client("plumewatch/#")
+    with Daemon(site), retrainer(site) as upstream:
+        client.wait_for("turbine/status")
+        wait_until(lambda: "Connected" in upstream.log)
+        for n, row in enumerate(rows.tolist()):
+            for tag, value in zip(header.split(","), row, strict=True):
+                client.publish(f"plant/{tag}", {"value": value, "time": 1_699_999_200 + 3600 * n})
+            if n == 100:
+                client.wait_for("emissions/status", lambda status: status["version"] > 1)
+            time.sleep(0.01)
+        wait_until(lambda: len(client.payloads("prediction")) >= 249)
+    predictions = client.payloads("prediction")
+    errors = abs([each["raw"]["NOX"] for each in predictions] - rows[: len(predictions), -1])
+    assert len({each["time"] for each in predictions}) == len(predictions)
+    assert errors[200:].mean() < errors[:10].mean() / 2
+
+
+def test_a_killed_retrainer_loses_no_sample_and_leaves_no_worker(mosquitto, broker, tmp_path):
+    site, target = write_site(tmp_path, broker.port), Target("south", "column")
+    export("keygen", tmp_path / "plant")
+    client = broker.client("plumewatch/south/model/column/deploy")
+    samples = samples_of(plant(40) + np.array([0, 0, 0, 4, 0]))
+
+    def publish(some):
+        for each in some:
+            client.publish("plumewatch/south/surrogate/column/sample", msgspec.json.encode(each))
+        client.flush()
+
+    first = retrainer(site).start()
+    try:
+        wait_until(lambda: "Connected" in first.log)
+        workers = psutil.Process(first.process.pid).children()
+        publish(samples[:10])
+    finally:
+        first.stop(signal.SIGKILL)
+    publish(samples[5:])
+    with retrainer(site) as second:
+        wait_until(lambda: client.received)
+    assert second.process.returncode == 0
+    with closing(Store(folder_of(load_site(site)))) as store:
+        assert len(store.samples(target)) == 40
+
+    def alive(worker):
+        with suppress(psutil.NoSuchProcess):
+            return worker.status() != psutil.STATUS_ZOMBIE
+
+    assert workers
+    wait_until(lambda: not any(map(alive, workers)))
+
+
+def test_an_operator_pushes_lists_and_rolls_back(broker, tmp_path, capsys):
+    site = write_site(tmp_path, broker.port, extra=KEYED)
+    for name in ("plant", "stranger"):
+        export("keygen", tmp_path / name)
+    key, bundle = ("--key", tmp_path / "plant.key"), tmp_path / "new.bundle"
+    shifted_bundle(0.5).write(bundle)
+    client = broker.client("plumewatch/#")
+    with Daemon(site):
+        client.wait_for("column/status")
+        assert export("push", site, bundle, *key) == 0
+        assert export("rollback", site, *key) == 0
+        assert export("rollback", site, *key) == 2
+        assert export("push", site, bundle, "--key", tmp_path / "stranger.key") == 2
+    assert export("versions", site) == 0
+    printed = capsys.readouterr()
+    assert "north/column now runs version 2.\nnorth/column now runs version 3." in printed.out
+    assert "no such earlier version" in printed.err
+    assert "version 4 was refused: its signature is wrong" in printed.err
+    listed = [line.split()[4] for line in printed.out.splitlines() if line.startswith("  version")]
+    assert listed == ["push", "rollback", "push", "installed"]
