@@ -1,7 +1,7 @@
 """Decides when the core's state and messages go to the store."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -14,9 +14,9 @@ from plumewatch.store.store import Store
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT_S = 120.0  # with nothing to say, state is stored this often
-BACKLOG_S = 1800.0  # or as soon as this much plant time has gone by
-TIDY_S = 0.25  # acknowledged messages are deleted in batches
+CHECKPOINT_S = 120.0  # with nothing to say, state is stored this often, in real and in plant time
+REST_S = 0.005  # between a backlog's checkpoints, for each watch, which bounds what they cost
+TIDY_SAMPLES = 100  # fewer acknowledged ones than this wait for the next commit to be deleted
 RETRY_S = 5.0
 FORMER_SUBSCRIPTIONS = "/subscriptions"  # no area can have this name
 
@@ -30,7 +30,8 @@ class Keeper:
         self._store = store
         self._changed: set[str] = set()  # names whose state must go with the next commit
         self._frames_stored: dict[str, int] = {}
-        self._committed_at = self._checkpoint_at = now.monotonic
+        self._started_at = self._committed_at = self._checkpoint_at = now.monotonic
+        self._backlog_seen_at = now.monotonic
         self.subscriptions: list[str] = []
 
     def restore(self, plant: Plant, now: Now) -> None:
@@ -67,28 +68,30 @@ class Keeper:
 
     def keep(self, plant: Plant, now: Now) -> None:
         """Call after `post`, with nothing left to collect from the plant."""
-        store, since = self._store, now.monotonic - self._committed_at
+        store, outbox = self._store, self._store.outbox
+        if now.monotonic - self._backlog_seen_at >= REST_S * len(plant.watches):
+            self._backlog_seen_at = now.monotonic
+            self._changed.update(self._far_ahead_of_the_store(plant))
         if store.failure:
-            due = since >= RETRY_S
+            due = now.monotonic - self._committed_at >= RETRY_S
         else:
-            due = bool(self._changed) or store.outbox.has_unsaved
-            due = due or (store.outbox.needs_tidying and since >= TIDY_S)
+            untidy = outbox.has_finished_alarms or outbox.finished >= TIDY_SAMPLES
+            due = bool(self._changed) or outbox.has_unsaved or untidy
         if due:
             self._commit(plant, now)
         store.page_in()
-        store.outbox.shed_excess()
+        outbox.shed_excess()
 
     def checkpoint(self, plant: Plant, now: Now) -> None:
-        """Marks the state that is due to be stored, although no message needs it."""
-        regular = now.monotonic - self._checkpoint_at >= CHECKPOINT_S
-        if regular:
+        """Marks the state that is due to be stored, although no message needs it.
+
+        The intervals start short and double, so that a daemon which keeps dying still gets on.
+        """
+        since = now.monotonic - self._checkpoint_at
+        if since >= min(self._checkpoint_at - self._started_at, CHECKPOINT_S):
             self._checkpoint_at = now.monotonic
-        for name, watch in plant.watches.items():
-            unsaved_s = (
-                watch.frames - self._frames_stored.get(name, 0)
-            ) * watch.framer.window.period
-            if unsaved_s >= BACKLOG_S or (regular and watch.quiet_s(now) <= CHECKPOINT_S):
-                self._changed.add(name)
+            watches = plant.watches.items()
+            self._changed.update(name for name, watch in watches if watch.quiet_s(now) <= since)
 
     def keep_all(self, plant: Plant, now: Now) -> None:
         self._changed.update(plant.owners)
@@ -108,6 +111,12 @@ class Keeper:
                 "It started a new one, without the earlier history. Check the disk."
             )
         return None
+
+    def _far_ahead_of_the_store(self, plant: Plant) -> Iterator[str]:
+        for name, watch in plant.watches.items():
+            unsaved = watch.frames - self._frames_stored.get(name, 0)
+            if unsaved * watch.framer.window.period > CHECKPOINT_S:
+                yield name
 
     def _commit(self, plant: Plant, now: Now, whole: bool = False) -> None:
         if self._store.failure:  # the file may be a new one

@@ -40,7 +40,8 @@ class Outbox:
         self.shed = Counter[str]()
         self._queues = {worth: _Queue() for worth in sorted(Worth, reverse=True)}
         self._stored = [self._queues[Worth.ALARM], self._queues[Worth.SAMPLE]]
-        self._finished: list[Letter] = []  # whose rows are still to be deleted
+        self._finished: list[int] = []  # rows that are still to be deleted
+        self.has_finished_alarms = False  # among those rows
         self._highest_row = 0
 
     def __len__(self) -> int:
@@ -51,8 +52,9 @@ class Outbox:
         return any(queue.unsaved for queue in self._stored)
 
     @property
-    def needs_tidying(self) -> bool:
-        return bool(self._finished)
+    def finished(self) -> int:
+        """Stored messages that a crash would now cause to be sent twice."""
+        return len(self._finished)
 
     @property
     def needs_page(self) -> bool:
@@ -82,7 +84,8 @@ class Outbox:
 
     def finish(self, letter: Letter) -> None:
         if letter.row is not None:
-            self._finished.append(letter)
+            self._finished.append(letter.row)
+            self.has_finished_alarms |= letter.worth == Worth.ALARM
 
     def shed_excess(self) -> None:
         """Drops the oldest predictions, then the oldest samples, and never an alarm."""
@@ -125,7 +128,7 @@ class Outbox:
         for letter in letters:
             if letter.row is None:
                 letter.row = self._highest_row = self._highest_row + 1
-        database.executemany("DELETE FROM outbox WHERE id = ?", ((e.row,) for e in self._finished))
+        database.executemany("DELETE FROM outbox WHERE id = ?", zip(self._finished))
         database.executemany(
             "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?, ?)",
             ((e.row, e.worth, e.topic, e.payload, e.retain) for e in letters),
@@ -133,6 +136,7 @@ class Outbox:
 
     def written(self) -> None:
         self._finished.clear()
+        self.has_finished_alarms = False
         for queue in self._stored:
             while queue.unsaved:
                 letter = queue.unsaved.popleft()

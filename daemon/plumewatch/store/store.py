@@ -57,7 +57,7 @@ class Store:
 
     def commit(self, states: Mapping[str, bytes]) -> bool:
         """Stores these snapshots with every message so far, or nothing."""
-        if not self._writable:
+        if self.failure or not self._writable:  # a file opened on a bad disk may stay read-only
             self._open()
         with self._guard():
             if (database := self._database) and self._writable:
@@ -126,10 +126,11 @@ class Store:
                 self._writable = writable
 
     def _open_read_only(self) -> None:
-        """With no log left beside it, SQLite would need to write one, unless told not to."""
-        mode = "mode=ro" if Path(f"{self.path}-wal").exists() else "immutable=1"
+        """Even to read, SQLite writes a log and an index of it, unless told that it is alone."""
+        mode = "mode=ro&vfs=unix-none" if Path(f"{self.path}-wal").exists() else "immutable=1"
         with suppress(sqlite3.Error):
             self._database = sqlite3.connect(f"{self.path.absolute().as_uri()}?{mode}", uri=True)
+            self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

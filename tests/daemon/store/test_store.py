@@ -67,7 +67,6 @@ def test_on_a_full_disk_alarms_still_go_out_and_the_store_recovers(store):
     assert not store.commit({"yard": bytes(100_000)})
     assert "full" in store.failure
     assert drain(store) == ["ALARM 1"]
-    store._database.execute("PRAGMA max_page_count = 1000000")
     assert store.commit({"yard": b"state"})
     assert store.failure is None
 
