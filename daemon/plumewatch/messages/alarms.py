@@ -19,12 +19,12 @@ class Alarm(Message, frozen=True, kw_only=True):
 
     id: str = ""  # of this message; the same on redelivery
     sequence: int = 0  # counts this topic's messages, whatever the clocks do
-    time: datetime
-    active: bool
+    time: datetime  # of the frame or reading that last changed the condition
+    active: bool  # the condition holds, or is latched
     message: str  # a sentence that an operator can act on
-    state: AlarmState = "normal"
-    priority: Priority = "low"
-    shelved_until: datetime | None = None
+    state: AlarmState = "normal"  # what operators have done about it
+    priority: Priority = "low"  # how urgent it is
+    shelved_until: datetime | None = None  # while `state` is shelved
 
     def subjects(self) -> frozenset[str]:
         """What it is about. A new subject must be acknowledged afresh."""
@@ -37,8 +37,8 @@ class BlindAlarm(Alarm, frozen=True, kw_only=True):
     TOPIC = "alarm/{area}/blind"
     KIND = "blind"
 
-    working: int
-    needed: int
+    working: int  # detectors
+    needed: int  # to watch the area
     faults: dict[str, Fault]  # by tag; no fault alarm repeats them
 
 

@@ -75,7 +75,7 @@ class Assembly:
         return results
 
     def retained(self) -> list[Publication]:
-        """What a broker that kept nothing must be told again."""
+        """For each new connection: a broker that lost power may hold older messages, or none."""
         alarms = [Publication(*entry) for entry in self.plant.book.latest().items()]
         return alarms + self._updates.report()
 

@@ -169,7 +169,7 @@ class Daemon:
             self._was_ready, self._status_at = link.ready, now.monotonic
             if not link.ready:
                 self._assembly.intake.reset()
-            elif not link.resumed:
+            else:
                 self._keeper.remind(self.plant, self._assembly.retained())
         self._courier.send(link)
         while requests and link.ready:
@@ -238,14 +238,16 @@ class Daemon:
         )
 
     def _new_page(self, site: Site, old: "StatusPage | None" = None) -> "StatusPage | None":
-        page = None
-        if site.http:
-            from plumewatch.page.server import StatusPage  # its memory is spent only if asked for
-
-            page = StatusPage(site.http, self)
+        if old and site.http:
+            old.move(site.http)
+            return old
         if old:
             old.close()
-        return page
+        if not site.http:
+            return None
+        from plumewatch.page.server import StatusPage  # its memory is spent only if asked for
+
+        return StatusPage(site.http, self)
 
     def _leave(self, patience_s: float = 2.0) -> None:
         """Sends what it can. Readings that arrive meanwhile stay with the broker."""

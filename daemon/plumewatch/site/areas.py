@@ -25,14 +25,14 @@ class Loop(Section, frozen=True, kw_only=True):
 class Detector(Section, frozen=True, kw_only=True):
     """Levels are in the detector's unit, or in its loop's."""
 
-    tag: Tag
-    position: Position
-    unit: Literal[GasUnit, "mA"]
-    loop: Loop | None = None
+    tag: Tag  # as the inputs name it
+    position: Position  # east, north and up, in the area's position unit
+    unit: Literal[GasUnit, "mA"]  # of its readings
+    loop: Loop | None = None  # what the current means, for the unit mA
     full_scale: Positive | None = None  # it saturates here
     zero_below: Positive | None = None  # it reports less than this as zero
-    high: Positive | None = None  # set points, checked on every reading
-    high_high: Positive | None = None
+    high: Positive | None = None  # a set point, checked on every reading
+    high_high: Positive | None = None  # a higher one
 
     @property
     def gas_unit(self) -> GasUnit:
@@ -51,18 +51,18 @@ class Detector(Section, frozen=True, kw_only=True):
 
 
 class Source(Section, frozen=True, kw_only=True):
-    name: Tag
-    position: Position
+    name: Tag  # as alarms will give it
+    position: Position  # where it is likeliest to leak
 
 
 class Wind(Section, frozen=True, kw_only=True):
     """Tags for speed and direction, or for the two components."""
 
-    speed: Tag | None = None
+    speed: Tag | None = None  # goes with `direction`
     direction: Tag | None = None  # degrees clockwise from north that it blows from
     east: Tag | None = None  # the air's velocity toward the east
-    north: Tag | None = None
-    unit: SpeedUnit = "m/s"
+    north: Tag | None = None  # and toward the north
+    unit: SpeedUnit = "m/s"  # of the speed or the components
     offset_deg: float = 0.0  # added to the vane's direction to give the plan's
 
     @property
@@ -77,23 +77,23 @@ class Wind(Section, frozen=True, kw_only=True):
 class Drawing(Section, frozen=True, kw_only=True):
     """A picture for the status page to draw the plan over."""
 
-    file: Path
-    south_west: tuple[float, float]  # its corners, in the area's position unit
-    north_east: tuple[float, float]
+    file: Path  # the picture
+    south_west: tuple[float, float]  # its lower left corner, in the area's position unit
+    north_east: tuple[float, float]  # its upper right corner
 
 
 class Area(Section, frozen=True, kw_only=True):
-    name: Name
-    gas: GasName
-    period_s: Period
+    name: Name  # in its alarms' topics
+    gas: GasName  # that its detectors measure
+    period_s: Period  # the length of a frame
     detectors: Annotated[tuple[Detector, ...], Meta(min_length=1, max_length=1000)]
     sources: Annotated[tuple[Source, ...], Meta(min_length=1, max_length=500)]
     wind: Wind | None = None
     model: Path | None = None  # the built-in model when absent
-    position_unit: Literal["m", "ft", "lat-lon"] = "m"
-    lel_percent_vol: Annotated[float, Meta(gt=0, le=100)] | None = None
+    position_unit: Literal["m", "ft", "lat-lon"] = "m"  # lat-lon takes heights in metres
+    lel_percent_vol: Annotated[float, Meta(gt=0, le=100)] | None = None  # hydrogen 4, methane 5
     stale_s: Positive | None = None  # a tag silent for this long is at fault
-    min_detectors: Annotated[int, Meta(ge=1)] | None = None  # blind with fewer working
+    min_detectors: Annotated[int, Meta(ge=1)] | None = None  # blind with fewer; else half
     drawing: Drawing | None = None
 
     def ppm_per_unit(self, detector: Detector) -> float:

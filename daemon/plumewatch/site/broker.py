@@ -10,18 +10,18 @@ from plumewatch.site.section import Port, Section
 
 
 class Broker(Section, frozen=True, kw_only=True):
-    host: Annotated[str, Meta(min_length=1)]
+    host: Annotated[str, Meta(min_length=1)]  # a name or an address
     port: Port | None = None  # 1883, or 8883 with TLS
     protocol: Literal["auto", "5", "3.1.1"] = "auto"  # auto tries 5 first
-    keepalive_s: Annotated[int, Meta(ge=1, le=65535)] = 30
+    keepalive_s: Annotated[int, Meta(ge=1, le=65535)] = 30  # a silent link is probed this often
     tls: bool = False  # implied by `ca_file` and `cert_file`
     ca_file: Path | None = None  # the system's authorities when absent
-    cert_file: Path | None = None
-    key_file: Path | None = None
-    username: str | None = None
-    password_file: Path | None = None
+    cert_file: Path | None = None  # a client certificate, in PEM
+    key_file: Path | None = None  # its key, unless the certificate's file holds it
+    username: str | None = None  # to log in with
+    password_file: Path | None = None  # holds the password and nothing else
     password_credential: str | None = None  # the name of a systemd credential
-    allow_clear_password: bool = False
+    allow_clear_password: bool = False  # send it to another machine without TLS
 
     @property
     def uses_tls(self) -> bool:

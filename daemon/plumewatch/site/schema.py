@@ -17,21 +17,22 @@ Priority = Literal["critical", "high", "medium", "low"]
 
 
 class Gateway(Section, frozen=True, kw_only=True):
-    id: Name
-    state_dir: Path = Path("state")
+    id: Name  # in every topic; each gateway on a broker needs its own
+    state_dir: Path = field(default_factory=lambda: Path("state"))  # what survives a restart
     outbox_limit: Annotated[int, Meta(ge=10)] = 100_000  # messages; alarms are kept past it
-    history_days: Positive = 400.0
+    history_days: Positive = 400.0  # how long alarms and actions are kept
 
 
 class Alarms(Section, frozen=True, kw_only=True):
     latch: tuple[AlarmKind, ...] = ()  # these stay active until acknowledged
-    priorities: dict[AlarmKind, Priority] = field(default_factory=dict)
+    priorities: dict[AlarmKind, Priority] = field(default_factory=dict)  # in place of the defaults
     mqtt_commands: bool = False  # take ack, shelve and inhibit from the broker too
 
 
 class Http(Section, frozen=True, kw_only=True):
-    port: Port
-    host: str = "127.0.0.1"
+    port: Port  # of the status page, /metrics and /healthz
+    host: str = "127.0.0.1"  # the address to listen on
+    names: tuple[str, ...] = ()  # that browsers may use, besides addresses and the machine's own
 
 
 class Site(Section, frozen=True, kw_only=True):
