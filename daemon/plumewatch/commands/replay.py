@@ -43,20 +43,27 @@ def run(args: Namespace) -> None:
     from plumewatch.core.replay import replay
     from plumewatch.exam import Exam
     from plumewatch.models.files import load_models
+    from plumewatch.page.report import Report
     from plumewatch.tables.series import Recording
 
     plant = Plant(site, load_models(site))
     exam = Exam(site, args.truth) if args.truth else None
+    report = Report(plant, args.readings.name) if args.report else None
     references = [tag for surrogate in site.surrogates for tag in surrogate.output_tags]
     recording = Recording(args.readings, site.tags, site.tables, optional=references)
     show = _print_alarms if sys.stdout.isatty() else _print_json
     for results in replay(plant, recording):
+        if report:
+            report.record(results)
         if exam:
             exam.record(results)
         else:
             show(site, results.publications)
     if exam:
         print("\n".join(exam.lines()))
+    if report:
+        report.write(args.report)
+        print(f"Wrote {args.report}.", file=sys.stderr)
     dropped = [f"{count:,} dropped as {reason}" for reason, count in (+plant.dropped).items()]
     counts = ", ".join([f"{plant.accepted:,} readings in {plant.frames:,} frames", *dropped])
     print(*recording.notes, f"{counts}.", sep="\n", file=sys.stderr)

@@ -1,0 +1,140 @@
+"""Keeps the recent past of every area and surrogate, within one budget of memory."""
+
+import math
+from collections import Counter
+from typing import NamedTuple, TypeVar
+
+from plumewatch.core.alarms.book import owner_of
+from plumewatch.core.plant import Results
+from plumewatch.messages.base import Message
+from plumewatch.messages.leak import LeakAlarm
+from plumewatch.messages.surrogate import Estimate, Gap, Prediction, Sample
+from plumewatch.page.trend import Trend
+from plumewatch.site.areas import Area
+from plumewatch.site.schema import Site
+from plumewatch.site.surrogates import Surrogate
+
+_FEWEST_ROWS = 16
+_STAGGER = 8  # trends fill up to an eighth apart, so that no frame has to thin them all
+
+
+class Budget(NamedTuple):
+    values: int  # of four bytes each, for the whole site
+    rows: int  # the most for one trend
+    keep_s: float  # trends reach back this far,
+    keep_frames: float  # or this far if that is longer
+
+    def reach_s(self, period_s: float) -> float:
+        return max(self.keep_s, self.keep_frames * period_s)
+
+
+LIVE = Budget(values=600_000, rows=4096, keep_s=6 * 3600, keep_frames=1440)
+REPORT = Budget(values=2_000_000, rows=12_000, keep_s=math.inf, keep_frames=math.inf)
+
+
+class AreaPast:
+    def __init__(self, area: Area, budget: Budget) -> None:
+        self.shape = (area.period_s, area.tags)
+        detectors, reach_s = len(area.detectors), budget.reach_s(area.period_s)
+        # ppm by detector, then the wind's east and north
+        self.readings = Trend(detectors + 2, detectors, area.period_s, reach_s, budget.rows)
+        self.trends = [self.readings]
+        self.leaks: list[tuple[float, bool, str | None]] = []  # time, active, source
+
+    def take(self, alarm: LeakAlarm) -> None:
+        if not self.leaks or self.leaks[-1][1:] != (alarm.active, alarm.source):
+            self.leaks.append((alarm.time.timestamp(), alarm.active, alarm.source))
+            del self.leaks[: -self.readings.room // 8]
+
+
+class SurrogatePast:
+    def __init__(self, surrogate: Surrogate, budget: Budget) -> None:
+        self.shape = (surrogate.period_s, surrogate.outputs)
+        self._outputs, period_s = surrogate.outputs, surrogate.period_s
+        count, reach_s = len(surrogate.outputs), budget.reach_s(period_s)
+        # the corrected prediction of each output
+        self.predictions = Trend(count, 0, period_s, reach_s, budget.rows)
+        # the worst error in tolerances, then each output's reference, raw value and tolerance
+        self.samples = Trend(1 + 3 * count, 1, period_s, reach_s, budget.rows)
+        self.trends = [self.predictions, self.samples]
+        self.models: list[tuple[float, int]] = []  # when each version took over
+        self.latest: Prediction | Gap | None = None
+        self.estimate: Estimate | None = None
+        self.references, self.breaches = Counter[str](), Counter[str]()  # by output
+
+    def take(self, message: Message) -> None:
+        if isinstance(message, Prediction | Gap):
+            self._take_frame(message)
+        elif isinstance(message, Sample):
+            self._take_sample(message)
+        elif isinstance(message, Estimate):
+            self.estimate = message
+
+    def _take_frame(self, frame: Prediction | Gap) -> None:
+        time = frame.time.timestamp()
+        values = frame.values if isinstance(frame, Prediction) else {}
+        self.predictions.append(time, [values.get(each.tag, math.nan) for each in self._outputs])
+        if self.latest and frame.time < self.latest.time:
+            self.samples.forget_from(time)
+        if not self.latest or frame.model != self.latest.model:
+            self.models.append((time, frame.model))
+            del self.models[: -self.predictions.room // 8]
+        self.latest = frame
+
+    def _take_sample(self, sample: Sample) -> None:
+        row = [0.0]
+        for output in self._outputs:
+            measured, raw = sample.measured.get(output.tag), sample.raw[output.tag]
+            if measured is None:
+                row += [math.nan] * 3
+                continue
+            error, allowed = abs(measured - raw), output.allowed_error(measured)
+            self.references[output.tag] += 1
+            self.breaches[output.tag] += error > allowed
+            row[0] = max(row[0], error / allowed if allowed else math.inf)
+            row += [measured, raw, allowed]
+        self.samples.insert(sample.time.timestamp(), row)
+
+
+Past = TypeVar("Past", AreaPast, SurrogatePast)
+
+
+class Recorder:
+    def __init__(self, site: Site, budget: Budget) -> None:
+        self._budget = budget
+        self.areas: dict[str, AreaPast] = {}
+        self.surrogates: dict[str, SurrogatePast] = {}
+        self.adopt(site)
+
+    def adopt(self, site: Site) -> None:
+        """A past outlives a reload that leaves its columns as they were."""
+        self.site, budget = site, self._budget
+        areas = {area.name: AreaPast(area, budget) for area in site.areas}
+        surrogates = {each.name: SurrogatePast(each, budget) for each in site.surrogates}
+        self.areas = _carried_over(self.areas, areas)
+        self.surrogates = _carried_over(self.surrogates, surrogates)
+        pasts: list[AreaPast | SurrogatePast] = [*self.areas.values(), *self.surrogates.values()]
+        trends = [trend for past in pasts for trend in past.trends]
+        values_a_row = sum(trend.columns + 2 for trend in trends)  # a time takes two
+        rows = max(min(budget.values // max(values_a_row, 1), budget.rows), _FEWEST_ROWS)
+        for n, trend in enumerate(trends):
+            trend.room = rows - n % (rows // _STAGGER)
+
+    def record(self, results: Results) -> None:
+        areas = self.areas
+        for frame in results.frames:
+            row = [*frame.ppm, frame.wind_east, frame.wind_north]
+            areas[frame.area].readings.append(frame.start, row)
+        for topic, message in results.publications:
+            if isinstance(message, LeakAlarm):
+                if area := areas.get(owner_of(topic)):
+                    area.take(message)
+            elif topic.startswith("surrogate/"):
+                self.surrogates[owner_of(topic)].take(message)
+
+
+def _carried_over(old: dict[str, Past], new: dict[str, Past]) -> dict[str, Past]:
+    return {
+        name: old[name] if name in old and old[name].shape == past.shape else past
+        for name, past in new.items()
+    }

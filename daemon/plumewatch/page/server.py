@@ -1,0 +1,155 @@
+"""What the daemon serves: the page, the views behind it, `/metrics` and `/healthz`."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from http import HTTPStatus
+from typing import Annotated, Protocol, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from plumewatch.core.plant import Plant, Results
+from plumewatch.errors import UserError
+from plumewatch.messages.status import Status
+from plumewatch.page import views
+from plumewatch.page.document import document
+from plumewatch.page.drawing import find_drawing
+from plumewatch.page.listener import Listener, Response, plain
+from plumewatch.page.recorder import LIVE, Recorder
+from plumewatch.site.schema import Http
+
+PATIENCE_S = 4.0  # a working loop that takes longer counts as stuck
+HISTORY_PAGE = 200
+WATCHES_AN_ERRAND = 100
+
+T = TypeVar("T")
+
+
+class _Errands(Protocol):
+    def submit(self, errand: Callable[[], T]) -> Future[T]: ...
+
+
+class _Store(Protocol):
+    def records(self, before: int | None, count: int) -> object: ...
+
+
+class Watched(Protocol):
+    """What the page needs of the daemon. All but `errands` is for the working loop's thread."""
+
+    @property
+    def errands(self) -> _Errands: ...
+    @property
+    def plant(self) -> Plant: ...
+    @property
+    def store(self) -> _Store: ...
+    def status(self) -> Status: ...
+
+
+class _Query(Struct):
+    name: str = ""
+    span: Annotated[float, Meta(gt=0)] = float("inf")  # seconds of trend
+    before: Annotated[int, Meta(ge=1, le=2**62)] | None = None  # a history record's number
+
+
+class StatusPage:
+    def __init__(self, http: Http, daemon: Watched) -> None:
+        """Raises UserError if it cannot listen."""
+        self._daemon = daemon
+        self._recorder = Recorder(daemon.plant.site, LIVE)
+        self._page = Response(
+            document(), "text/html; charset=utf-8", policy="frame-ancestors 'none'"
+        )
+        self._listen(http)
+
+    def record(self, results: Results) -> None:
+        self._past().record(results)
+
+    def move(self, http: Http) -> None:
+        """Keeps the trends. Raises UserError, and stays where it was, if it cannot listen."""
+        self.close()  # first, since two addresses cannot always share a port
+        try:
+            self._listen(http)
+        except UserError:
+            self._listen(self._listener.http)
+            raise
+
+    def close(self) -> None:
+        self._listener.close()
+
+    def _listen(self, http: Http) -> None:
+        self._turn = asyncio.Lock()
+        self._listener = Listener(http, self._answer)
+
+    def _past(self) -> Recorder:
+        if (site := self._daemon.plant.site) is not self._recorder.site:
+            self._recorder.adopt(site)
+        return self._recorder
+
+    async def _answer(self, path: str, fields: dict[str, str]) -> Response:
+        try:
+            query = msgspec.convert(fields, _Query, strict=False)
+            match path:
+                case "/":
+                    return self._page
+                case "/healthz":
+                    return await self._health()
+                case "/metrics":
+                    return await self._metrics()
+                case "/drawing":
+                    plant = await self._ask(partial(self._plant_with_area, query.name))
+                    return Response(*find_drawing(plant.areas[query.name].area))
+            view = await self._ask(partial(self._view, path, query))
+            return Response(msgspec.json.encode(view), "application/json")
+        except msgspec.ValidationError as error:
+            return plain(HTTPStatus.BAD_REQUEST, str(error))
+        except UserError as error:
+            return plain(HTTPStatus.NOT_FOUND, str(error))
+        except TimeoutError:
+            return plain(HTTPStatus.SERVICE_UNAVAILABLE, "The working loop does not answer.")
+
+    async def _ask(self, errand: Callable[[], T]) -> T:
+        """One errand at a time, so that none pile up behind a stuck loop or delay a busy one."""
+        turn = self._turn
+        async with asyncio.timeout(PATIENCE_S):
+            await turn.acquire()
+            outcome = asyncio.wrap_future(self._daemon.errands.submit(errand))
+            outcome.add_done_callback(lambda _: turn.release())
+            return await asyncio.shield(outcome)  # the loop expects no errand to be cancelled
+
+    def _view(self, path: str, query: _Query) -> object:
+        plant, name = self._daemon.plant, query.name
+        match path:
+            case "/api/status":
+                return self._daemon.status()
+            case "/api/site":
+                return views.site_view(plant)
+            case "/api/history":
+                return self._daemon.store.records(query.before, HISTORY_PAGE)
+            case "/api/area" if name in plant.areas:
+                return views.area_view(plant, name, self._past().areas[name], query.span)
+            case "/api/surrogate" if name in plant.surrogates:
+                return views.surrogate_view(plant, name, self._past().surrogates[name], query.span)
+        raise UserError("There is nothing at this address.")
+
+    def _plant_with_area(self, name: str) -> Plant:
+        if name not in self._daemon.plant.areas:
+            raise UserError("There is no such area.")
+        return self._daemon.plant
+
+    async def _health(self) -> Response:
+        if problems := (await self._ask(self._daemon.status)).problems:
+            return plain(HTTPStatus.SERVICE_UNAVAILABLE, "\n".join(problems))
+        return plain(HTTPStatus.OK, "ok")
+
+    async def _metrics(self) -> Response:
+        from plumewatch.page import metrics  # its memory is spent only where Prometheus asks
+
+        plant, status = await self._ask(lambda: (self._daemon.plant, self._daemon.status()))
+        figures = await self._ask(partial(metrics.gateway_figures, plant, status))
+        names = list(plant.watches)
+        for start in range(0, len(names), WATCHES_AN_ERRAND):
+            some = names[start : start + WATCHES_AN_ERRAND]
+            figures += await self._ask(partial(metrics.watch_figures, plant, self._recorder, some))
+        return Response(metrics.exposition(figures), metrics.MEDIA_TYPE)
