@@ -138,7 +138,9 @@ class Framer:
             self._follow_back(now)
 
     def _retry(self, stray: Stray, now: Now) -> None:
+        heard_at = self.heard_at
         self.add(stray.slot, stray.value, stray.stamp, now)
+        self.heard_at = heard_at
 
     def _move_to(self, at: float, now: Now) -> None:
         self.window.advance(at)

@@ -61,6 +61,12 @@ class Health:
         self._missing_s.update(dict.fromkeys(silent, math.inf))
         return self._settle(self.faults | dict.fromkeys(silent, "stale"))
 
+    def forgive(self, slot: int) -> None:
+        """Its readings were blanked on purpose. If it is silent, that still counts."""
+        if self._framer.window.live[slot]:
+            self._missing_s.pop(slot, None)
+            self.faults.pop(slot, None)
+
     def _fault_of_missing(self, slot: int, seconds: float) -> Fault | None:
         if seconds <= self._limit(slot):
             return None

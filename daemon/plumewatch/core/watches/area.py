@@ -65,6 +65,7 @@ class AreaWatch(Watch):
         self.inhibits[slot] = timer = Timer.start(seconds, now)
         if not seconds:
             del self.inhibits[slot]
+            self._health.forgive(slot)
         tag = self.tags[slot]
         alarm = wording.inhibit_alarm(self.name, tag, bool(seconds), timer.until, now.wall)
         self._book.report(self._inhibit_topic(slot), alarm)
