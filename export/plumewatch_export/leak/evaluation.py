@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plumewatch.core.leak.monitor import LeakMonitor
+from plumewatch.core.leak.monitor import LeakMonitor, scorer_for
+from plumewatch.core.leak.scorer import Evidence
+from plumewatch.core.leak.senses import Senses, sense
 from plumewatch.messages.leak import LeakAlarm
 from plumewatch.models.model import Model
 from plumewatch.scoring import LoggedRelease, Scores, combine, score
@@ -19,6 +21,16 @@ def alarms(model: Model, scenario: Scenario, area: Area | None = None) -> list[L
     area = area or scenario.layout.area()
     monitor = LeakMonitor([area], {area.name: model})
     return [alarm for _, alarm in monitor.evaluate(scenario.frames(area.name))]
+
+
+def evidence(model: Model, scenario: Scenario, area: Area | None = None) -> Evidence:
+    """The model's chances at every frame, before any decision, without the axis of areas."""
+    area = area or scenario.layout.area()
+    scorer = scorer_for(model)
+    ppm, wind = (series[:, None].astype(np.float32) for series in (scenario.ppm, scenario.wind))
+    sensed = sense([Senses(area)], ppm, wind)
+    found, _ = scorer.score(ppm, wind, sensed, scorer.fresh_state(area)[None])
+    return Evidence._make(part[:, 0] for part in found)
 
 
 def logged(scenario: Scenario, area: Area | None = None) -> list[LoggedRelease]:

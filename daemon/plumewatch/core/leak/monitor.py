@@ -18,7 +18,7 @@ from plumewatch.models.leak_spec import LeakSpec
 from plumewatch.models.model import Model
 from plumewatch.site.areas import Area
 
-__all__ = ["LeakMonitor", "LeakView"]
+__all__ = ["LeakMonitor", "LeakView", "scorer_for"]
 
 _PAIRS_AT_ONCE = 12_000  # frames x detectors x sources in one call, which bounds its memory
 
@@ -28,7 +28,7 @@ _Work = tuple[Watch, list[AreaFrame]]
 class LeakMonitor:
     def __init__(self, areas: Sequence[Area], models: Mapping[str, Model]) -> None:
         used = {id(models[area.name]): models[area.name] for area in areas}
-        scorers = {key: _scorer(model) for key, model in used.items()}
+        scorers = {key: scorer_for(model) for key, model in used.items()}
         self._watches = {
             area.name: Watch(area, models[area.name], scorers[id(models[area.name])])
             for area in areas
@@ -50,7 +50,7 @@ class LeakMonitor:
     def swap(self, area: str, model: Model) -> None:
         """The alarm and the backgrounds stand. The new model gathers its own evidence."""
         sharing = (w.scorer for w in self._watches.values() if w.model is model)
-        self._watches[area].use(model, next(sharing, None) or _scorer(model))
+        self._watches[area].use(model, next(sharing, None) or scorer_for(model))
 
     def snapshot(self, area: str) -> bytes:
         return self._watches[area].snapshot()
@@ -63,7 +63,7 @@ class LeakMonitor:
         return self._watches[area].view()
 
 
-def _scorer(model: Model) -> Scorer:
+def scorer_for(model: Model) -> Scorer:
     spec = model.manifest.spec
     if isinstance(spec, LeakSpec):
         return RecurrentScorer(model, spec)
