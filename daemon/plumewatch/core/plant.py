@@ -69,7 +69,15 @@ class Plant:
 
     @property
     def frames(self) -> int:
-        return sum(watch.frames for watch in self.watches.values()) - len(self._frames)
+        return sum(watch.frames for watch in self.watches.values()) - self.frames_waiting
+
+    @property
+    def frames_waiting(self) -> int:
+        return len(self._frames)
+
+    @property
+    def has_messages(self) -> bool:
+        return bool(self._out)
 
     @property
     def owners(self) -> set[str]:

@@ -38,6 +38,10 @@ class Assembly:
         own = [*self._updates.topics, *([Command.TOPIC] if self.site.alarms.mqtt_commands else [])]
         return [*self.intake.subscriptions, *(self._root + topic for topic in own)]
 
+    @property
+    def has_messages(self) -> bool:
+        return bool(self._replies) or self.plant.has_messages
+
     def counts(self) -> Counter[str]:
         """`readings`, `rejected` and `frames`, and what went unused by reason."""
         plant, rejected = self.plant, self.intake.rejected + self._refused

@@ -23,6 +23,7 @@ from plumewatch.service.courier import Courier
 from plumewatch.service.errands import Errands
 from plumewatch.service.housekeeping import Housekeeping
 from plumewatch.service.keeper import Keeper
+from plumewatch.service.pace import Pace
 from plumewatch.service.tally import AlarmTally
 from plumewatch.site.load import load_site
 from plumewatch.site.schema import Site
@@ -33,10 +34,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-TICK_S = 1.0
 STATUS_S = 5.0
-GATHER_S = 0.003  # a trickle of messages is cheaper taken a few at a time
-TRICKLE = 16  # below any broker's window, so gathering never slows a backlog
 _OFFLINE = msgspec.json.encode(Status(online=False))
 
 
@@ -61,7 +59,7 @@ class Daemon:
         self._housekeeping = Housekeeping([partial(self.errands.submit, self._end_day)], now)
         self._page = self._new_page(site)
         self._earlier_counts = Counter[str]()  # from before the last reload
-        self._tick_at = self._status_at = now.monotonic
+        self._pace, self._status_at = Pace(), now.monotonic
         self._was_ready, self._rejected = False, 0
         self.plant.report_trouble("settings", None, now)
 
@@ -118,25 +116,29 @@ class Daemon:
         )
 
     def _turn(self) -> None:
-        link = self._link
-        messages = link.poll(max(self._tick_at - time.monotonic(), 0), [self.errands.bell])
+        link, pace = self._link, self._pace
+        messages = link.poll(pace.patience(time.monotonic()), [self.errands.bell])
         now = read_clocks()
-        self._courier.take_receipts(link)
         unread = iter(messages)
-        while not self._survive(partial(self._assembly.receive, unread, now)):
+        while not self._survive(self._assembly.receive, unread, now):
             pass  # carries on with the message after the one that failed
-        if now.monotonic >= self._tick_at:
-            self._tick_at = now.monotonic + TICK_S
-            self._survive(partial(self._tick, now))
-        self._dispatch(now)
-        link.acknowledge(messages)  # only now that the alarms they caused are stored
+        if ticking := pace.is_tick(now.monotonic):
+            self._survive(self._tick, now)
+        batch_is_due = pace.is_batch_due(self.plant.frames_waiting, now.monotonic)
+        if ticking or batch_is_due or self._assembly.has_messages:
+            self._dispatch(now)
+        link.acknowledge(messages)  # only now that the alarms they set off are stored
+        if self.errands.are_waiting() or not messages:
+            self._run_errands(now)
+        self._send(now)
+        if pause := pace.pause(len(messages), now.monotonic, is_sending=bool(self._courier)):
+            time.sleep(pause)
+
+    def _run_errands(self, now: Now) -> None:
         if replies := self.errands.run():
-            self._dispatch(read_clocks())
+            self._dispatch(now)
             for reply in replies:
                 reply()
-        self._send(now)
-        if 0 < len(messages) < TRICKLE and not self._courier:
-            time.sleep(GATHER_S)
 
     def _tick(self, now: Now) -> None:
         systemd.notify("WATCHDOG=1")
@@ -165,12 +167,14 @@ class Daemon:
 
     def _send(self, now: Now) -> None:
         link, requests = self._link, self._assembly.intake.requests
+        self._courier.take_receipts(link)
         if link.ready != self._was_ready:
             self._was_ready, self._status_at = link.ready, now.monotonic
             if not link.ready:
                 self._assembly.intake.reset()
             else:
                 self._keeper.remind(self.plant, self._assembly.retained())
+        self.store.page_in()
         self._courier.send(link)
         while requests and link.ready:
             link.announce(*requests.pop(0))
@@ -183,10 +187,10 @@ class Daemon:
             systemd.notify(f"STATUS={status.headline()}")
         link.flush()
 
-    def _survive(self, work: Callable[[], None]) -> bool:
+    def _survive(self, work: Callable[..., None], *arguments: object) -> bool:
         """A fault in our own code must not stop the other areas from being watched."""
         try:
-            work()
+            work(*arguments)
         except Exception as error:
             log.exception("Internal error")
             trouble = f"Plumewatch met an internal error ({type(error).__name__}); see its log."

@@ -26,6 +26,9 @@ class Errands:
             self.ringer.send(b"\0")
         return outcome
 
+    def are_waiting(self) -> bool:
+        return not self._waiting.empty()
+
     def run(self) -> list[Callable[[], None]]:
         """Gives the replies, for the loop to release once their effects are stored."""
         replies: list[Callable[[], None]] = []
