@@ -14,8 +14,9 @@ def checked(stamp: float) -> float:
 def from_epoch(number: float) -> float:
     """Seconds, milliseconds, microseconds or nanoseconds, which size tells apart after 1973."""
     if number < 1e11:
-        return checked(number)
-    return checked(number / (1e3 if number < 1e14 else 1e6 if number < 1e17 else 1e9))
+        return float(checked(number))
+    per_second = 1e3 if number < 1e14 else 1e6 if number < 1e17 else 1e9
+    return checked(min(number, 1e30) / per_second)  # JSON's integers can overflow a float
 
 
 def local_stamps(moment: datetime, zone: tzinfo) -> tuple[float, float]:
@@ -36,7 +37,7 @@ def from_payload(time: object, zone: tzinfo | None, arrival: float) -> float | N
     if isinstance(time, bool) or not isinstance(time, str | int | float):
         raise ValueError("the time is neither text nor a number")
     if not isinstance(time, str) or time.replace(".", "", 1).isdecimal():
-        return from_epoch(float(time))
+        return from_epoch(float(time) if isinstance(time, str) else time)
     moment = datetime.fromisoformat(time.strip().upper())
     if moment.tzinfo is not None:
         return checked(moment.timestamp())

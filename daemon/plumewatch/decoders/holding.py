@@ -15,6 +15,7 @@ MAX_SOURCES = 20_000
 MAX_FILL = 2000  # frames at once
 _TRUSTED_PERIODS = 10  # a stamp further from the area's time needs others to back it
 _TRUSTED_S = 300.0
+_CLOCK_IS_SET = 1e9  # a gateway that is still before 2001 cannot say what lies in the future
 
 
 @dataclass(slots=True, eq=False)
@@ -57,7 +58,7 @@ class _Zone:
         if stamp is None:
             self.fill(time, out)
             return
-        in_future = stamp > now.wall + self.period >= time
+        in_future = stamp > now.wall + self.period >= time and now.wall > _CLOCK_IS_SET
         if newest is not None and newest - self.trusted_s <= stamp <= newest:
             self._strays = 0
             return

@@ -13,6 +13,8 @@ _GOOD, _UNCERTAIN, _BAD = 0, 1, 2  # a status code's top two bits
 _UNITS_EXCEEDED = 0x4094  # uncertain, but it is how a detector says over-range
 _NO_TIME = ("0001-01-01", "1601-01-01")
 _DATA_SET_HEADER = {"Payload", "DataSetWriterId", "DataSetWriterName", "MessageType"}
+# These might be fields too, but a keep-alive has nothing else.
+_KEEP_ALIVE = {"SequenceNumber", "MetaDataVersion", "MinorVersion", "Timestamp", "Status"}
 
 
 def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
@@ -68,6 +70,7 @@ def _data_sets(message: Any) -> list[dict[str, Any]]:
     return [
         {"PublisherId": publisher} | (one if _DATA_SET_HEADER & one.keys() else {"Payload": one})
         for one in data_sets
+        if not one.keys() <= _KEEP_ALIVE
     ]
 
 

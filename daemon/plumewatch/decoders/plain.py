@@ -2,7 +2,7 @@
 
 import math
 from datetime import datetime, tzinfo
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -23,7 +23,7 @@ _decode_usual = msgspec.json.Decoder(Number | _Stamped).decode
 def decoder(tag: str, zone: tzinfo | None) -> Decoder:
     def decode(payload: bytes, now: Now) -> list[Reading]:
         try:
-            message = _decode_usual(payload)
+            message: Any = _decode_usual(payload)
         except (ValueError, RecursionError):
             return [(tag, *_unusual(payload, zone, now))]
         if type(message) is float:

@@ -90,7 +90,7 @@ class Sparkplug:
         ][:REBIRTHS_PER_TICK]
         for key in due:
             self._nodes[key].asked_at = now.monotonic
-            del self._unborn[key]
+            self._unborn[key] = self._unborn.pop(key)  # to the back, until its birth comes
         return [(f"spBv1.0/{g}/NCMD/{node}", wire.rebirth_request(now.wall)) for g, node in due]
 
     def reset(self) -> None:
@@ -150,6 +150,7 @@ class Sparkplug:
             self._forget(source[:2], node, [source[2]])
         elif _session(message) in (None, node.session) or node.session is None:
             self._forget(source[:2], node, list(node.devices))  # else an older session's will
+            self._unborn.pop(source[:2], None)  # it sends its births unasked when it returns
         return []
 
     def _declared(self, source: DeviceId, message: Any) -> _Device:

@@ -86,7 +86,8 @@ def _check_table(table: dict[str, Any], kind: inspect.StructType, place: str) ->
             yield from _check(value, fields[key].type, prefix + key)
         else:
             offered += (hint := did_you_mean(key, fields))
-            yield f"{prefix}{key}: unknown key.{hint or ' The keys here are ' + ', '.join(fields) + '.'}"
+            hint = hint or f" The keys here are {', '.join(fields)}."
+            yield f"{prefix}{key}: unknown key.{hint}"
     for key, field in fields.items():
         if field.required and key not in table and repr(key) not in offered:
             yield f"{prefix}{key}: it is missing. Add {_example(key, field.type, place)}."

@@ -21,7 +21,7 @@ def captures(topic_filter: str, topic: str) -> list[str] | None:
     patterns, levels = topic_filter.split("/"), topic.split("/")
     if topic.startswith("$") and patterns[0] in ("+", "#"):
         return None
-    found = []
+    found: list[str] = []
     for n, (pattern, level) in enumerate(zip_longest(patterns, levels)):
         if pattern == "#":
             return [*found, "/".join(levels[n:])]
@@ -42,7 +42,7 @@ def narrowness(topic_filter: str) -> list[int]:
 
 
 def without_overlap(filters: list[str]) -> list[str]:
-    """Filters that cover these, of which no two match one topic: a broker may send a copy for each."""
+    """Filters that cover these and share no topic, since a broker may send a copy for each."""
     patterns: list[str] = []
     for pattern in filter(wildcards, filters):
         while other := next((p for p in patterns if _overlap(p, pattern)), None):
@@ -67,7 +67,7 @@ def _overlap(one: str, other: str) -> bool:
 
 
 def _cover(one: str, other: str) -> str:
-    levels = []
+    levels: list[str] = []
     for a, b in zip_longest(one.split("/"), other.split("/")):
         if "#" in (a, b):
             return "/".join([*levels, "#"])

@@ -57,7 +57,7 @@ def meanings(day: str) -> dict[DateOrder, date]:
     numeric = _NUMERIC.fullmatch(day)
     if numeric is None:
         return dict.fromkeys(("dmy", "mdy", "ymd"), _in_words(day))
-    first, separator, middle, last = numeric.groups()
+    first, _, middle, last = numeric.groups()
     if len(first) == 4:
         return dict.fromkeys(("dmy", "mdy", "ymd"), date(int(first), int(middle), int(last)))
     found: dict[DateOrder, date] = {}

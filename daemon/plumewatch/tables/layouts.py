@@ -12,7 +12,7 @@ from plumewatch.errors import UserError, did_you_mean
 from plumewatch.site.tables import Tables
 from plumewatch.tables import names
 from plumewatch.tables.numbers import Numbers
-from plumewatch.tables.sheet import Block, Sheet
+from plumewatch.tables.sheet import Block, Sheet, listed
 from plumewatch.tables.times import DATE_NAMES, TIME_NAMES, Times, find_time_columns, first_cell
 
 Floats = NDArray[np.float64]
@@ -66,13 +66,13 @@ class _Layout:
 
     def _dated(self, times: Sequence[float], values: Floats, lines: Sequence[int]) -> Floats:
         """Rows with no time are dropped, unless readings would go with them."""
-        rows = np.column_stack([times, values])
+        rows: Floats = np.column_stack([times, values])
         undated = np.isnan(rows[:, 0])
-        for row in np.flatnonzero(undated):
+        for row in np.flatnonzero(undated).tolist():
             if not np.isnan(values[row]).all():
                 raise self.sheet.error(lines[row], "it has readings but no time.")
             self.sheet.skip(lines[row])
-        return rows[~undated]
+        return np.compress(~undated, rows, axis=0)
 
     def _finish(self, numbers: Numbers, any_rows: bool) -> None:
         if not any_rows:
@@ -92,6 +92,9 @@ class Wide(_Layout):
         self._places = np.array([n for n, tag in enumerate(tags) if tag in columns], np.intp)
         self._columns = [columns[tags[place]] for place in self._places]
         self.width = 1 + len(self._columns)
+        titles = [sheet.header[n] for tag, n in columns.items() if not names.unit_of(tag)]
+        if with_units := list(filter(names.unit_of, titles)):
+            sheet.notes.append(f"the site file's units apply, not those in {listed(with_units)}.")
 
     def blocks(self) -> Iterator[Floats]:
         numbers = Numbers(self.sheet, self.sheet.blocks(self._columns))

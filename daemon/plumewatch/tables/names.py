@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 _UNIT = re.compile(r"[(\[][^()\[\]]*[)\]]\s*$")
+_SEPARATORS = str.maketrans("_/()[]", "      ")
 
 
 def _folded(name: str) -> str:
@@ -13,7 +14,13 @@ def _folded(name: str) -> str:
 
 
 def _words(name: str) -> str:
-    return " ".join(_folded(name).replace("_", " ").split())
+    return " ".join(_folded(name).translate(_SEPARATORS).split())
+
+
+def unit_of(name: str) -> str:
+    """`x (ft)` gives `ft`."""
+    found = _UNIT.search(name)
+    return _words(found[0]) if found else ""
 
 
 def loose(name: str) -> str:

@@ -10,8 +10,20 @@ from plumewatch.site.tables import DateOrder
 from plumewatch.tables import dates, names
 from plumewatch.tables.sheet import Sheet
 
-TIME_NAMES = ("time", "timestamp", "time stamp", "datetime", "date time", "date/time")
-TIME_NAMES += ("time utc", "timestamp utc", "local time", "time s", "zeit", "uhrzeit")
+TIME_NAMES = (
+    "time",
+    "timestamp",
+    "time stamp",
+    "datetime",
+    "date time",
+    "date/time",
+    "time utc",
+    "timestamp utc",
+    "local time",
+    "time s",
+    "zeit",
+    "uhrzeit",
+)
 DATE_NAMES = ("date", "datum")
 _NUMBER = re.compile(r"\d+([.,]\d*)?([eE][-+]?\d+)?")
 _MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
@@ -60,7 +72,7 @@ class Times:
     def column(
         self, cells: Sequence[Sequence[str]], lines: Sequence[int], series: Sequence[Hashable]
     ) -> list[float]:
-        """NaN where a cell holds no digit. The rows of one of `series` follow each other in time."""
+        """NaN where a cell holds no digit. Rows of one `series` follow each other in time."""
         found = []
         last_text, moment = None, None
         for text, line, key in zip(_joined(cells), lines, series, strict=True):

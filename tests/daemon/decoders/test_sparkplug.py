@@ -1,0 +1,218 @@
+import gzip
+import zlib
+
+import pytest
+
+from plumewatch.decoders import sparkplug
+from plumewatch.decoders.sparkplug_wire import Payload
+from plumewatch.readings import Now
+from tests.support.payloads import DOUBLE, intake_for, shown, sparkplug_message
+
+T = 1_704_448_800.0
+
+
+class Edge:
+    """A node that numbers its messages as the specification says."""
+
+    def __init__(self, tags=("GD1", "GD2"), topic="spBv1.0/#", **settings):
+        self.intake = intake_for({"topic": topic, "format": "sparkplug", **settings}, tags=tags)
+        self.seconds = self.seq = 0
+
+    @property
+    def now(self):
+        return Now(T + self.seconds, self.seconds)
+
+    def send(self, kind, *metrics, device="", node="Edge"):
+        self.seq = 0 if kind == "NBIRTH" else (self.seq + (kind != "NDEATH")) % 256
+        topic = f"spBv1.0/Plant/{kind}/{node}/{device}".rstrip("/")
+        payload = sparkplug_message(metrics, self.now.wall, seq=self.seq)
+        return shown(self.intake.decode(topic, payload, False, self.now))
+
+    def wait(self, seconds):
+        """The tags that were held meanwhile."""
+        held = []
+        for _ in range(seconds):
+            self.seconds += 1
+            held += self.intake.tick(self.now)
+        return {tag: value for tag, value, _ in shown(held)}
+
+    def asked(self, seconds=1):
+        self.wait(seconds)
+        topics = [topic for topic, _ in self.intake.requests]
+        self.intake.requests.clear()
+        return topics
+
+
+def born(name, alias=1, datatype=DOUBLE, **value):
+    return {"name": name.encode(), "alias": alias, "datatype": datatype} | (
+        value or {"double_value": 1}
+    )
+
+
+def session(number):
+    return {"name": b"bdSeq", "datatype": 4, "long_value": number}
+
+
+def test_data_are_named_by_the_aliases_of_their_own_devices_birth():
+    edge = Edge(["A/LEL", "Plant/Edge/B/LEL"])
+    edge.send("NBIRTH")
+    for device in "AB":
+        edge.send("DBIRTH", born("LEL", alias=0), device=device)
+    data = {"alias": 0, "double_value": 5, "timestamp": int(T - 1) * 1000}
+    assert edge.send("DDATA", data, device="A") == [("A/LEL", 5, T - 1)]
+    assert edge.send("DDATA", data, device="B") == [("Plant/Edge/B/LEL", 5, T - 1)]
+    assert edge.asked() == []
+
+
+def test_a_new_birth_replaces_the_aliases():
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1", 1), born("GD2", 2))
+    edge.send("NBIRTH", born("GD2", 1))
+    assert edge.send("NDATA", {"alias": 1, "float_value": 2}) == [("GD2", 2, T)]
+    assert edge.wait(120) == {"GD2": 2}
+
+
+def test_a_tag_that_two_devices_fit_is_read_from_neither():
+    edge = Edge(["LEL"])
+    edge.send("NBIRTH")
+    for device in "AB":
+        edge.send("DBIRTH", born("LEL"), device=device)
+    assert edge.send("DDATA", {"alias": 1, "double_value": 5}, device="A") == []
+    assert edge.wait(120) == {}
+    assert "GROUP/NODE/DEVICE/METRIC" in edge.intake.problem
+
+
+@pytest.mark.parametrize(
+    ("datatype", "sent", "value"),
+    [
+        (2, {"int_value": 65449}, -87),
+        (2, {"int_value": 4294967209}, -87),
+        (1, {"int_value": 233}, -23),
+        (3, {"int_value": 4294967209}, -87),
+        (4, {"long_value": 2**64 - 87}, -87),
+        (6, {"int_value": 65449}, 65449),
+        (7, {"long_value": 4294967209}, 4294967209),
+        (11, {"boolean_value": True}, 1),
+        (12, {"string_value": b"2.5"}, 2.5),
+        (12, {"string_value": b"fault"}, "bad"),
+    ],
+)
+def test_values_take_the_type_that_the_birth_declared(datatype, sent, value):
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1", datatype=datatype, is_null=True))
+    assert edge.send("NDATA", {"alias": 1} | sent) == [("GD1", value, T)]
+
+
+@pytest.mark.parametrize(("quality", "value"), [(192, 4), (0, "bad"), (500, "bad")])
+def test_only_quality_192_is_good(quality, value):
+    properties = {"keys": [b"engUnit", b"Quality"], "values": [{}, {"int_value": quality}]}
+    metric = born("GD1", double_value=4, properties=properties)
+    assert Edge().send("NBIRTH", metric) == [("GD1", value, T)]
+
+
+def test_history_keeps_its_time_and_is_not_held():
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1", double_value=1, timestamp=1000))
+    past = {"alias": 1, "double_value": 9, "is_historical": True, "timestamp": int(T - 9e3) * 1000}
+    assert edge.send("NDATA", past) == [("GD1", 9, T - 9e3)]
+    assert edge.wait(120) == {"GD1": 1}
+
+
+def test_a_death_ends_the_holding_of_a_device_or_of_the_whole_node():
+    edge = Edge()
+    edge.send("NBIRTH", session(4))
+    edge.send("DBIRTH", born("GD1"), device="A")
+    edge.send("DBIRTH", born("GD2"), device="B")
+    assert edge.wait(120) == {"GD1": 1, "GD2": 1}
+    edge.send("DDEATH", device="A")
+    edge.send("NDEATH", session(3))  # the will of an earlier connection
+    assert edge.wait(120) == {"GD2": 1}
+    edge.send("NDEATH", session(4))
+    assert edge.wait(120) == {}
+
+
+def test_a_late_subscriber_asks_for_a_rebirth_but_not_too_often():
+    edge = Edge()
+    assert edge.send("NDATA", {"alias": 1, "double_value": 5}) == []
+    assert edge.intake.rejected == {"no birth": 1}
+    edge.wait(1)
+    (metric,) = Payload.FromString(edge.intake.requests[0][1]).metrics
+    assert (metric.name, metric.datatype, metric.boolean_value) == (
+        b"Node Control/Rebirth",
+        11,
+        True,
+    )
+    assert edge.asked() == ["spBv1.0/Plant/NCMD/Edge"]
+    edge.send("NDATA", {"alias": 1, "double_value": 5})
+    assert (edge.asked(20), len(edge.asked(20))) == ([], 1)
+
+
+def test_a_rebirth_request_that_goes_unanswered_is_repeated_until_a_birth():
+    edge = Edge(topic="spBv1.0/Plant/+/Edge/#")
+    assert len(edge.asked(70)) == 3
+    edge.send("NBIRTH", born("GD1"))
+    assert edge.asked(70) == []
+
+
+def test_rebirths_can_be_turned_off_and_named_data_are_still_read():
+    edge = Edge(rebirth=False)
+    assert edge.send("NDATA", {"name": b"GD1", "double_value": 5}) == [("GD1", 5, T)]
+    assert edge.asked(60) == []
+
+
+def test_a_gap_in_the_sequence_asks_for_a_rebirth_and_a_wrap_does_not():
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1"))
+    for _ in range(300):
+        edge.send("NDATA", {"alias": 1, "double_value": 5})
+    assert edge.asked() == []
+    edge.seq += 1
+    assert edge.send("NDATA", {"alias": 1, "double_value": 6})[0][1] == 6
+    assert len(edge.asked()) == 1
+
+
+def test_a_node_that_a_full_tag_names_is_asked_at_once():
+    edge = Edge(["Plant/Edge/GD1", "Other/Node/GD2"], "spBv1.0/Plant/#")
+    assert edge.asked() == ["spBv1.0/Plant/NCMD/Edge"]
+
+
+def test_a_lost_connection_ends_holding_and_asks_again():
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1"))
+    edge.intake.reset()
+    assert edge.wait(120) == {}
+    assert set(edge.asked()) == {"spBv1.0/Plant/NCMD/Edge"}
+
+
+def test_members_of_a_template_are_tags():
+    edge = Edge(["GD1/LEL"])
+    members = {"metrics": [{"name": b"LEL", "datatype": 2, "int_value": 1}]}
+    edge.send("NBIRTH", born("GD1", datatype=19, template_value=members))
+    update = {"metrics": [{"name": b"LEL", "int_value": 65535}]}
+    assert edge.send("NDATA", {"alias": 1, "template_value": update}) == [("GD1/LEL", -1, T)]
+
+
+@pytest.mark.parametrize("compress", [zlib.compress, gzip.compress])
+def test_compressed_payloads_are_read_up_to_the_size_limit(compress):
+    intake = Edge().intake
+    for body, readings in (sparkplug_message([born("GD1")], T), 1), (bytes(5_000_000), 0):
+        payload = sparkplug_message(uuid=b"SPBV1.0_COMPRESSED", body=compress(body))
+        assert len(intake.decode("spBv1.0/P/NBIRTH/E", payload, False, Now(T, 0))) == readings
+    assert intake.rejected == {"too large": 1}
+
+
+def test_commands_states_and_retained_births_are_not_readings():
+    intake, birth = Edge().intake, sparkplug_message([born("GD1")], T)
+    for topic in "spBv1.0/STATE/host", "spBv1.0/P/NCMD/E", "spBv1.0/P/NBIRTH/E":
+        assert intake.decode(topic, birth, "BIRTH" in topic, Now(T, 0)) == []
+    assert intake.rejected == {"retained": 1}
+
+
+def test_a_flood_of_other_nodes_displaces_none_that_the_site_reads(monkeypatch):
+    monkeypatch.setattr(sparkplug, "MAX_DEVICES", 20)
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1"))
+    for n in range(100):
+        edge.send("NBIRTH", born("other"), node=f"N{n}")
+    assert edge.send("NDATA", {"alias": 1, "double_value": 5}) == [("GD1", 5, T)]
+    assert len(edge.intake._sparkplug._nodes) <= 20
