@@ -15,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 
+from plumewatch.errors import UserError
 from plumewatch.messages.alarms import Alarm
 from plumewatch.messages.base import Publication
 from plumewatch.site.load import load_site
@@ -38,6 +39,8 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     site = load_site(args.site)
+    if args.report:
+        _check_report_path(args.report)
 
     from plumewatch.core.plant import Plant
     from plumewatch.core.replay import replay
@@ -67,6 +70,14 @@ def run(args: Namespace) -> None:
     dropped = [f"{count:,} dropped as {reason}" for reason, count in (+plant.dropped).items()]
     counts = ", ".join([f"{plant.accepted:,} readings in {plant.frames:,} frames", *dropped])
     print(*recording.notes, f"{counts}.", sep="\n", file=sys.stderr)
+
+
+def _check_report_path(path: Path) -> None:
+    """Before the replay, which may be long; and a slip must not overwrite the readings."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"{path}: a report's name must end in .html.")
+    if not path.parent.is_dir():
+        raise UserError(f"{path}: there is no folder {path.parent}.")
 
 
 def _print_json(site: Site, publications: Iterable[Publication]) -> None:

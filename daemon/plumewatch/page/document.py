@@ -10,7 +10,7 @@ _STYLES = ("uplot/uPlot.min.css", "page.css")
 _SCRIPTS = (  # they share one scope
     "uplot/uPlot.iife.min.js",
     *("dom.js", "words.js", "series.js", "feeds.js", "alarms.js"),
-    *("pen.js", "charts.js", "situation.js", "plan.js"),
+    *("pen.js", "charts.js", "situation.js", "labels.js", "plan.js"),
     *("views/area.js", "views/surrogate.js", "views/overview.js", "views/history.js"),
     *("player.js", "app.js"),
 )

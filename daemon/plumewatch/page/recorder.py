@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter
+from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 from plumewatch.core.alarms.book import owner_of
 from plumewatch.core.plant import Results
+from plumewatch.messages.alarms import Alarm
 from plumewatch.messages.base import Message
 from plumewatch.messages.leak import LeakAlarm
 from plumewatch.messages.surrogate import Estimate, Gap, Prediction, Sample
@@ -104,6 +106,7 @@ class Recorder:
         self._budget = budget
         self.areas: dict[str, AreaPast] = {}
         self.surrogates: dict[str, SurrogatePast] = {}
+        self.raised: dict[str, datetime] = {}  # by topic: an alarm's own time is its last change
         self.adopt(site)
 
     def adopt(self, site: Site) -> None:
@@ -126,11 +129,18 @@ class Recorder:
             row = [*frame.ppm, frame.wind_east, frame.wind_north]
             areas[frame.area].readings.append(frame.start, row)
         for topic, message in results.publications:
-            if isinstance(message, LeakAlarm):
-                if area := areas.get(owner_of(topic)):
-                    area.take(message)
+            if isinstance(message, Alarm):
+                self._take_alarm(topic, message)
             elif topic.startswith("surrogate/"):
                 self.surrogates[owner_of(topic)].take(message)
+
+    def _take_alarm(self, topic: str, alarm: Alarm) -> None:
+        if alarm.active:
+            self.raised.setdefault(topic, alarm.time)
+        else:
+            self.raised.pop(topic, None)
+        if isinstance(alarm, LeakAlarm) and (area := self.areas.get(owner_of(topic))):
+            area.take(alarm)
 
 
 def _carried_over(old: dict[str, Past], new: dict[str, Past]) -> dict[str, Past]:

@@ -48,7 +48,7 @@ class Report:
             "start": min(times, default=0),
             "end": max(times, default=0),
             "counts": {"readings": plant.accepted, "frames": plant.frames},
-            "site": views.site_view(plant),
+            "site": views.site_view(plant, self._recorder),
             "areas": [views.area_view(plant, *each) for each in areas.items()],
             "surrogates": [views.surrogate_view(plant, *each) for each in surrogates.items()],
             "pictures": [_data_address(*each) for each in files],

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from plumewatch.core.plant import Plant, Results
 from plumewatch.errors import UserError
+from plumewatch.messages.base import Publication
 from plumewatch.messages.status import Status
 from plumewatch.page import views
 from plumewatch.page.document import document
@@ -58,6 +59,9 @@ class StatusPage:
         """Raises UserError if it cannot listen."""
         self._daemon = daemon
         self._recorder = Recorder(daemon.plant.site, LIVE)
+        self.record(
+            Results([Publication(*each) for each in daemon.plant.book.latest().items()], [])
+        )
         self._page = Response(
             document(), "text/html; charset=utf-8", policy="frame-ancestors 'none'"
         )
@@ -124,7 +128,7 @@ class StatusPage:
             case "/api/status":
                 return self._daemon.status()
             case "/api/site":
-                return views.site_view(plant)
+                return views.site_view(plant, self._recorder)
             case "/api/history":
                 return self._daemon.store.records(query.before, HISTORY_PAGE)
             case "/api/area" if name in plant.areas:

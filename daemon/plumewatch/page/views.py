@@ -5,7 +5,7 @@ from typing import Any
 
 from plumewatch.core.instruments.health import stale_limit
 from plumewatch.core.plant import Plant
-from plumewatch.page.recorder import AreaPast, SurrogatePast
+from plumewatch.page.recorder import AreaPast, Recorder, SurrogatePast
 from plumewatch.page.trend import Trend
 from plumewatch.site.areas import Area
 from plumewatch.site.geometry import detector_positions, source_positions, to_metres
@@ -14,7 +14,7 @@ from plumewatch.site.surrogates import Surrogate
 View = dict[str, Any]
 
 
-def site_view(plant: Plant) -> View:
+def site_view(plant: Plant, recorder: Recorder) -> View:
     alarms = plant.book.latest()
     return {
         "gateway": plant.site.gateway.id,
@@ -22,7 +22,7 @@ def site_view(plant: Plant) -> View:
         "surrogates": [*plant.surrogates],
         "unheard": [name for name, watch in plant.watches.items() if not watch.frames],
         "alarms": [
-            {"topic": topic, "payload": alarm}
+            {"topic": topic, "payload": alarm, "raised": recorder.raised.get(topic)}
             for topic, alarm in alarms.items()
             if alarm.state != "normal"
         ],

@@ -11,10 +11,11 @@ const STATES = { returned: "Cleared, not acknowledged", latched: "Latched until 
 const MOST_LISTED = 200;
 
 /** A published message, with what its topic says. */
-function alarmOf({ topic, payload }) {
+function alarmOf({ topic, payload, raised }) {
   const [, owner, kind] = topic.split("/");
   const calling = payload.active && payload.state !== "shelved";
-  return { ...payload, topic, owner, kind, calling, time: seconds(payload.time) };
+  const [time, since] = [payload.time, raised ?? payload.time].map(seconds);
+  return { ...payload, topic, owner, kind, calling, time, since };
 }
 
 const rankOf = (alarm) => PRIORITIES.indexOf(alarm.priority);
@@ -24,7 +25,7 @@ function byUrgency(a, b) {
   const seen = (alarm) => alarm.state === "acknowledged";
   const order = b.calling - a.calling || b.active - a.active || rankOf(a) - rankOf(b);
   const leakFirst = (b.kind === "leak") - (a.kind === "leak");
-  return order || seen(a) - seen(b) || leakFirst || b.time - a.time;
+  return order || seen(a) - seen(b) || leakFirst || b.since - a.since;
 }
 
 function badge(priority, tone = priority) {
@@ -71,7 +72,7 @@ function alarmRow(site, alarm) {
     { "data-topic": alarm.topic },
     badge(alarm.priority, toneOf(alarm)),
     html("div.what", html("b", headline(alarm)), placeLink(site, alarm.owner)),
-    html("div.when", feed.live && html("span.state", stateWords(alarm)), briefStamp(alarm.time)),
+    html("div.when", feed.live && html("span.state", stateWords(alarm)), `since ${briefStamp(alarm.since)}`),
     alarm.active && html("p", alarm.message),
   );
 }

@@ -48,7 +48,7 @@ function showHeader(site, status) {
   const calling = site.alarms.filter((alarm) => alarm.calling);
   const counts = PRIORITIES.map((priority) => {
     const count = calling.filter((alarm) => alarm.priority === priority).length;
-    return count && html("span", badge(priority), html("b", whole(count)), html("span.word", priority));
+    return count && html("span", badge(priority), html("span.word", capital(priority)), html("b", `×${whole(count)}`));
   });
   const shelved = site.alarms.filter((alarm) => alarm.state === "shelved").length;
   const quiet = !calling.length && !shelved && html("span", "No active alarms");

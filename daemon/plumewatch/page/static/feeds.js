@@ -52,9 +52,13 @@ function recordedFeed(recording) {
     return view;
   };
   function alarmsAt(moment) {
-    const past = events.filter((event) => event.time <= moment);
-    const latest = new Map(past.map((event) => [event.topic, event]));
-    return [...latest.values()].filter((event) => event.payload.active);
+    const active = new Map();
+    for (const { topic, payload } of events.filter((event) => event.time <= moment)) {
+      const raised = active.get(topic)?.raised ?? payload.time;
+      if (payload.active) active.set(topic, { topic, payload, raised });
+      else active.delete(topic);
+    }
+    return [...active.values()];
   }
   return {
     live: false,

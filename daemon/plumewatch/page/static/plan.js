@@ -1,13 +1,11 @@
 // The plan of an area, drawn in pixels so that its text is readable at any size.
 
-const LINE_PX = 14;
 const MARK_PX = 9; // half the size of a source or a detector
-const ruler = document.createElement("canvas").getContext("2d");
 
 function planCard(title) {
   const [wind, canvas, note] = [html("div.wind"), html("div.plan"), html("div.note")];
   const heading = html("span", title);
-  const legend = key([["source", "Source, filled by chance"], ["detector", "Detector"], ["glow", "Gas above background"]]);
+  const legend = html("div");
   let shown = null;
   let brokenDrawing = null;
 
@@ -22,6 +20,7 @@ function planCard(title) {
     const picture = view.drawing && !broken && { href: feed.drawing(view.name), onerror };
     fill(canvas, planOf(view, situation, canvas.clientWidth, picture));
     fill(wind, view.wind_tags.length ? windDial(situation.wind) : "No anemometer");
+    fill(legend, planKey(situation.leak));
     const frame = situation.time ? `Frame of ${briefStamp(situation.time)}` : "No readings yet";
     fill(note, broken && html("b", "The drawing cannot be shown. "), frame);
   }
@@ -35,6 +34,15 @@ function planCard(title) {
     },
     close: onResize(canvas, draw),
   };
+}
+
+function planKey(leak) {
+  return key([
+    ["source", "Source"],
+    ["detector", "Detector"],
+    leak && [`detector.sighted.${toneOf(leak)}`, "Saw gas lately"],
+    ["glow", "Gas now"],
+  ]);
 }
 
 function windDial(wind) {
@@ -51,13 +59,13 @@ function projectionOf(view, width) {
     const values = points.map((point) => point[axis]);
     return [Math.min(...values), Math.max(...values)];
   });
-  const [across, above] = [width < 500 ? 30 : 56, 50];
+  const [across, above] = [(width < 500 ? 28 : 48) / (view.drawing ? 2 : 1), 52];
   const tallest = Math.min(Math.max(width * 0.5, 380), 520);
   const scale = Math.min(
     (width - 2 * across) / Math.max(east - west, 1),
     (tallest - 2 * above) / Math.max(north - south, 1),
   );
-  const height = Math.round(Math.max((north - south) * scale + 2 * above, 240));
+  const height = Math.round(Math.max((north - south) * scale + 2 * above, 260));
   const place = ([x, y]) => [
     Math.round(width / 2 + (x - (west + east) / 2) * scale),
     Math.round(height / 2 - 4 - (y - (south + north) / 2) * scale),
@@ -132,61 +140,24 @@ function sourceMark(source, [x, y]) {
   );
   const weight = (source.tone ? 4 : 1) + source.chance;
   const radius = source.named ? 20 : MARK_PX;
-  return { x, y, radius, shape, weight, kind: "source", lines: [source.name, remark] };
+  return { x, y, radius, shape, weight, alarming: Boolean(source.tone), kind: "source", lines: [source.name, remark] };
 }
 
 function detectorMark(detector, [x, y], width) {
   const shape = svg(
-    `g.detector.${detector.tone}.${detector.out ? "out" : ""}`,
+    `g.detector.${detector.tone}.${detector.out ? "out" : detector.sighted ? "sighted" : ""}`,
     { transform: `translate(${x} ${y})` },
     svg("title", `${detector.tag}: ${detector.reading} ${detector.remark}`),
     detector.alarm && svg("circle.ring", { r: 11 }),
     svg("circle.body", { r: 6.5 }),
     detector.out && svg("path", { d: "M-7-7 7 7M-7 7 7-7" }),
   );
-  const telling = detector.tone || detector.glow > 0.2 || width >= 500;
+  const telling = detector.alarm || detector.glow > 0.2 || width >= 500;
   const reading = !detector.out && telling && detector.reading;
   const lines = [shortTag(detector.tag), [reading, detector.remark.toUpperCase()].filter(Boolean).join(" ")];
   const weight = (detector.tone ? 2 : 0) + detector.glow;
-  return { x, y, radius: MARK_PX, shape, weight, kind: "detector", lines };
+  return { x, y, radius: MARK_PX, shape, weight, alarming: Boolean(detector.tone), kind: "detector", lines };
 }
 
 /** A long tag is mostly a path that its neighbours share. */
 const shortTag = (tag) => (tag.length > 16 ? `…${tag.slice(-14)}` : tag);
-
-/** The weightiest choose first. A label with no room is left out, unless it tells of trouble. */
-function labelsOf(marks, { width, height }) {
-  const taken = marks.map(({ x, y, radius: r }) => [x - r, y - r, x + r, y + r]);
-  const shared = (a, b) =>
-    Math.max(Math.min(a[2], b[2]) - Math.max(a[0], b[0]), 0) *
-    Math.max(Math.min(a[3], b[3]) - Math.max(a[1], b[1]), 0);
-  const clash = (box) =>
-    taken.reduce((sum, other) => sum + shared(box, other), 0) +
-    4 * (shared(box, box) - shared(box, [2, 2, width - 2, height - 20]));
-
-  return marks.slice(0, 150).map((mark) => {
-    const lines = mark.lines.filter(Boolean).map((text) => (text.length > 28 ? `${text.slice(0, 27)}…` : text));
-    const alarming = mark.weight >= 2;
-    ruler.font = `${alarming || mark.kind === "source" ? "600 " : ""}${FONT}`;
-    const wide = Math.ceil(largest(lines.map((text) => ruler.measureText(text).width)) / 8) * 8;
-    const options = boxesAround(mark, wide, lines.length * LINE_PX).map((box) => [clash(box), box]);
-    const [cost, box] = options.reduce((best, option) => (option[0] < best[0] ? option : best));
-    if (cost > 40 && !alarming) return null;
-    taken.push(box);
-    const x = (box[0] + box[2]) / 2;
-    const rows = lines.map((text, n) => svg("tspan", { x, y: box[1] + 11 + n * LINE_PX }, text));
-    return svg(`text.label.of-${mark.kind}.${alarming ? "alarming" : ""}`, rows);
-  });
-}
-
-function boxesAround({ x, y, radius }, wide, tall) {
-  const gap = radius + 2;
-  const [centre, right, left] = [x - Math.round(wide / 2), x + gap, x - gap - wide];
-  const [middle, below, above] = [y - Math.round(tall / 2), y + gap, y - gap - tall];
-  const corners = [
-    [centre, below], [centre, above], [right, middle], [left, middle],
-    [x - gap, below], [x + gap - wide, below], [x - gap, above], [x + gap - wide, above],
-    [right, below - 6], [left, below - 6], [right, above + 6], [left, above + 6],
-  ];
-  return corners.map(([x, y]) => [x, y, x + wide, y + tall]);
-}

@@ -30,7 +30,8 @@ function situationOf(view, alarms) {
       tone: detectorTone(alarm, out, standing) ?? (sighted ? toneOf(leak) : ""),
     };
   });
-  const fullGlow = Math.max(largest(detectors.map((each) => each.excess)), LEAST_FULL_GLOW_PPM);
+  const excesses = [...detectors.map((each) => each.excess), leak?.sightings[0]?.excess_ppm];
+  const fullGlow = largest([...excesses, LEAST_FULL_GLOW_PPM]);
   for (const detector of detectors) detector.glow = Math.sqrt(detector.excess / fullGlow);
 
   const [east, north] = trend.columns.slice(-2).map((column) => column[rowOf(column)]);

@@ -22,7 +22,7 @@ function areaPage(name) {
       html(
         "div.column",
         card("suspects", "Sources", html("span.note", "Chance of leaking"), suspects),
-        card("detectors", "Detectors", html("span.note", "Tick to pick out"), html("div", { onchange }, detectors)),
+        card("detectors", "Detectors", html("span.note", "Tick to stress in trends"), html("div", { onchange }, detectors)),
       ),
     ),
   );
@@ -51,7 +51,7 @@ function suspectList({ sources, unlisted }) {
   const ranked = [...sources, unlisted].sort((a, b) => weight(b) - weight(a));
   const row = ({ name, chance, named, tone }) =>
     html(
-      `li.${tone}`,
+      `li.${tone && "blamed"}.${tone}`,
       html(name === null ? "i" : "span", name ?? "Unlisted or off site"),
       html("b", percent(chance)),
       svg("svg.bar", svg("rect", { width: `${Math.round(chance * 100)}%`, height: "100%" })),
@@ -102,13 +102,13 @@ function areaTrends() {
     layout = wanted;
 
     const [period, patience] = [timeWindow(view, trend.times), patienceOf(view, trend)];
-    const under = (pen) => paintLeaks(pen, view, situation.leak);
+    const under = (pen) => paintLeaks(pen, view.leaks);
     const over = (pen) => paintSetPoints(pen, view);
     gas.show(withBreaks(trend.times, lines.map((each) => each.values), patience), period, { under, over });
     wind?.show(withBreaks(trend.times, windColumns(trend), patience), period);
     const others = ["line.plain", stressed.length ? "Other detectors" : "Each detector"];
     const entries = stressed.map((tag, n) => [`line.stress-${n % STRESSES.length}`, tag]);
-    const leaks = view.leaks.length && ["stretch", "Leak alarm"];
+    const leaks = view.leaks.some(([, active]) => active) && ["stretch", "Leak alarm"];
     fill(legend, html("div.underneath", html("h3", `Gas, ${view.detectors[0].unit}`), key([...entries, others, leaks])));
     fill(buttons, spanButtons(view));
   }
@@ -141,8 +141,7 @@ function gasLines(view, trend, stressed) {
   return lines.filter((each) => shown.has(each)).sort((a, b) => onTop(a) - onTop(b));
 }
 
-function paintLeaks(pen, view, leak) {
-  const changes = view.leaks.length || !leak ? view.leaks : [[leak.time, true, leak.source]];
+function paintLeaks(pen, changes) {
   for (const [n, [from, active, source]] of changes.entries()) {
     if (active) pen.stretch(from, changes[n + 1]?.[0] ?? Number.MAX_SAFE_INTEGER, "high", source);
   }

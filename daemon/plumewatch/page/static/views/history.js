@@ -38,7 +38,7 @@ function historyPage() {
       const facts = JSON.stringify([records[0]?.number, records.length, wanted]);
       if (drawn === facts) return;
       drawn = facts;
-      const rows = records.map((record) => historyRow(site, record));
+      const rows = records.filter(isNews).map((record) => historyRow(site, record));
       const found = rows.filter((row) => row.textContent.toLowerCase().includes(wanted));
       const nothing = records.length ? "Nothing shown so far matches." : "Nothing has happened yet.";
       fill(list, found.length ? found : html("li.calm", nothing));
@@ -46,6 +46,9 @@ function historyPage() {
     close() {},
   };
 }
+
+/** An action changes its alarm too, and that would say the same under the alarm's older time. */
+const isNews = (record, n, records) => record.topic !== `alarm/${records[n - 1]?.payload.target}`;
 
 function historyRow(site, record) {
   const { payload } = record;
