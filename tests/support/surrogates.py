@@ -14,6 +14,7 @@ from plumewatch.site.surrogates import Bounded, Output, Surrogate
 from plumewatch_export.surrogate import exchangers
 from plumewatch_export.surrogate.graph import from_bundle, to_bundle
 from plumewatch_export.surrogate.training import train
+from tests.support.daemon import Daemon
 
 PERIOD = 60.0
 START = 1_700_000_040
@@ -78,6 +79,11 @@ def write_site(folder, port=1883, gateway="north", extra=""):
     trained().bundle.write(model)
     trained().offline.write(model)
     return path
+
+
+def retrainer(site, *options):
+    key = ("--key", site.with_name("plant.key"))
+    return Daemon(site, *options, *key, command="retrain", package="plumewatch_export")
 
 
 def write_table(path, rows):

@@ -69,7 +69,7 @@ def _blank_doubtful(output: Output, trained: Variable, values: Array, raw: Array
     """With hindsight, a stuck run goes whole, and not just from where it became plain."""
     screen, run = Screen(), list[int]()
     for row in np.flatnonzero(np.isfinite(values)).tolist():
-        if values[row] != screen.last:
+        if not screen.repeats(output, values.item(row)):
             run = []
         run.append(row)
         if screen.doubt(output, trained, values.item(row), raw.item(row)):

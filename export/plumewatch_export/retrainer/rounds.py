@@ -87,8 +87,8 @@ class _Round:
             return Verdict(result="waiting", reason="too few sound samples", scores=scores)
         scores["held_out"] = float(self._held.any(axis=1).sum())
         scores["deployed_error"] = mean_error(self._raw, self._test)
-        if not (self._breaches & self._fresh).any():
-            return Verdict(result="kept", reason="no sound sample breaches", scores=scores)
+        if (self._breaches & self._fresh).any(axis=1).sum() < BATCH:
+            return Verdict(result="kept", reason="too few sound samples breach", scores=scores)
         best = self._candidate(self._same_process())
         if lesson := self._changed_process(refused=bool(best.fault)):
             rival = self._candidate(lesson)

@@ -13,17 +13,13 @@ from plumewatch.site.load import load_site
 from plumewatch_export.cli import main
 from plumewatch_export.retrainer.store import Store, Target, folder_of
 from tests.support.broker import wait_until
-from tests.support.daemon import Daemon, copy_site
-from tests.support.surrogates import KEYED, plant, samples_of, shifted_bundle, write_site
+from tests.support.daemon import Daemon
+from tests.support.surrogates import KEYED, plant, retrainer, samples_of, shifted_bundle, write_site
+from tests.support.turbine import prepare, publish_row, shifted_rows
 
 
 def export(*arguments):
     return main([str(each) for each in arguments])
-
-
-def retrainer(site):
-    key = site.with_name("plant.key")
-    return Daemon(site, "--key", key, command="retrain", package="plumewatch_export")
 
 
 def test_keygen_keeps_the_key_private_and_overwrites_nothing(tmp_path):
@@ -35,28 +31,20 @@ def test_keygen_keeps_the_key_private_and_overwrites_nothing(tmp_path):
 
 
 def test_a_shifted_turbine_gets_a_new_model_and_misses_no_prediction(field_data, broker, tmp_path):
-    folder = field_data / "gas-turbine"
-    site = copy_site(folder / "site.toml", tmp_path, broker.port, KEYED)
-    header, *lines = (folder / "gt_2011.csv").read_text().splitlines()
-    (tmp_path / "offline.csv").write_text("\n".join([header, *lines[::7]]))
-    export("surrogate", site, tmp_path / "offline.csv")
-    export("keygen", tmp_path / "plant")
-    rows = np.loadtxt(folder / "gt_2012.csv", delimiter=",", skiprows=1)[:250]
-    rows[:, -1] += 25
+    site, rows = prepare(field_data, tmp_path, broker.port), shifted_rows(field_data)
     client = broker.client("plumewatch/#")
     with Daemon(site), retrainer(site) as upstream:
         client.wait_for("turbine/status")
         wait_until(lambda: "Connected" in upstream.log)
-        for n, row in enumerate(rows.tolist()):
-            for tag, value in zip(header.split(","), row, strict=True):
-                client.publish(f"plant/{tag}", {"value": value, "time": 1_699_999_200 + 3600 * n})
+        for n, row in enumerate(rows):
+            publish_row(client, n, row)
             if n == 100:
                 client.wait_for("emissions/status", lambda status: status["version"] > 1)
             time.sleep(0.01)
-        wait_until(lambda: len(client.payloads("prediction")) >= 249)
+        wait_until(lambda: len(client.payloads("prediction")) >= 250)
     predictions = client.payloads("prediction")
-    errors = abs([each["raw"]["NOX"] for each in predictions] - rows[: len(predictions), -1])
-    assert len({each["time"] for each in predictions}) == len(predictions)
+    errors = abs([each["raw"]["NOX"] for each in predictions] - rows[:, -1])
+    assert len({each["time"] for each in predictions}) == 250
     assert errors[200:].mean() < errors[:10].mean() / 2
 
 

@@ -88,6 +88,7 @@ def test_any_strategy_can_make_the_candidate(strategy):
 
 FAULTS = {
     "stuck": lambda purity, n: np.where(n > 10, 86.0, purity),
+    "stuck, with jitter": lambda purity, n: 86.0 + 0.003 * np.sin(n),
     "spiking": lambda purity, n: purity + 12 * (n % 5 == 3),
     "bursts": lambda purity, n: purity + 12 * (n % 20 > 16),
     "wrong unit": lambda purity, n: purity * 1000,

@@ -10,7 +10,8 @@ from plumewatch.site.surrogates import Output
 
 # This far beyond both the training range and the prediction, it is a marker or a wrong unit.
 _FAR_SPANS, _FAR_TOLERANCES = 1.5, 10.0
-_MOVED_TOLERANCES = 0.1
+# Stuck: the reference stays within the first, in tolerances, while the prediction moves the second.
+_STILL, _MOVED = 0.01, 0.1
 
 
 class Screen(Struct, array_like=True):
@@ -20,10 +21,15 @@ class Screen(Struct, array_like=True):
     raw_then: float = 0.0  # the prediction when the reference first took that value
     stuck: bool = False
 
+    def repeats(self, output: Output, value: float) -> bool:
+        return self.last is not None and abs(value - self.last) <= _STILL * output.allowed_error(
+            value
+        )
+
     def doubt(self, output: Output, trained: Variable, value: float, raw: float) -> Doubt | None:
-        if value != self.last:
+        if not self.repeats(output, value):
             self.last, self.raw_then, self.stuck = value, raw, False
-        elif abs(raw - self.raw_then) > _MOVED_TOLERANCES * output.allowed_error(value):
+        elif abs(raw - self.raw_then) > _MOVED * output.allowed_error(value):
             self.stuck = True
         low, high = _possible(output, trained, raw)
         if not low <= value <= high:
