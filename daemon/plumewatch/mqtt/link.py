@@ -2,12 +2,10 @@
 
 import logging
 import select
-import socket
 import ssl
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from threading import Thread
 from typing import Any
 
@@ -18,21 +16,21 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from plumewatch.errors import UserError
-from plumewatch.mqtt import problems, security
+from plumewatch.mqtt import problems, security, tcp
 from plumewatch.site.broker import Broker
 
 log = logging.getLogger(__name__)
 
 BATCH = 2000  # messages a poll, so that timers get their turn during a backlog
 BATCH_BYTES = 4_000_000
-MAX_PACKET_BYTES = 16_000_000  # an MQTT 5 broker sends us nothing larger
+MAX_PACKET_BYTES = 16_000_000  # paho would hold several copies of up to 256 MB
 SESSION_EXPIRY_S = 30 * 86_400
 WINDOW = 64  # unacknowledged publishes, unless the broker allows fewer
 RETRY_S = (0.25, 5.0)  # first and longest wait
 SHORT_LIFE_S = 10.0
-MQTT_5_PATIENCE_S = 3.0  # some older brokers meet MQTT 5 with silence
 _V5, _V311 = MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311
-_PROTOCOLS = {"auto": (_V5, _V311), "5": (_V5,), "3.1.1": (_V311,)}
+# paho spends as long on an MQTT 5 message's empty properties as on all the rest of it.
+_PROTOCOLS = {"auto": (_V311, _V5), "5": (_V5,), "3.1.1": (_V311,)}
 
 
 class Link:
@@ -55,7 +53,6 @@ class Link:
         self.ready = False  # connected and subscribed
         self.connections = 0  # times that it became ready
         self.problem: str | None = None
-        self.resumed = False  # the broker remembered our session
         self.subscriptions = list(subscriptions)
         self._former = set(former_subscriptions)
         self._broker, self._client_id = broker, client_id
@@ -69,6 +66,8 @@ class Link:
         self._retry_s = RETRY_S[0]
         self._accepted = self._explained = False
         self._window = WINDOW
+        self._unfinished_from: int | None = None  # bytes received when messages last came whole
+        self._is_discarding_session = False
         self._inbox: list[MQTTMessage] = []
         self._in_flight: set[int] = set()
         self._receipts: list[tuple[int, bool]] = []
@@ -95,6 +94,10 @@ class Link:
             select.select([stream, *also], [stream] if client.want_write() else (), (), timeout)
         self._read(client)
         client.loop_misc()
+        if self._inbox or self._receipts:
+            self._unfinished_from = None
+        elif self._client:
+            self._check_size(client)
         if self._client:
             self._check_age(client, time.monotonic() - self._dialled_at)
         return self._inbox
@@ -128,9 +131,9 @@ class Link:
         """Writes what is queued. Corking makes one TCP segment of many acknowledgements."""
         client = self._client
         if client and client.want_write():
-            self._cork(client, True)
+            tcp.cork(client.socket(), True)
             client.loop_write()
-            self._cork(client, False)
+            tcp.cork(client.socket(), False)
 
     def resubscribe(self, subscriptions: Iterable[str]) -> None:
         self._former.update(self.subscriptions)
@@ -159,13 +162,29 @@ class Link:
         self._client, self.ready = None, False
 
     def _check_age(self, client: Client, age: float) -> None:
-        if not self._accepted and self._has_older_protocol() and age > MQTT_5_PATIENCE_S:
-            self._try_older_protocol()
+        if self._accepted and self._is_discarding_session:
+            self._is_discarding_session = False
+            self.close()
         elif not self.ready and age > self._broker.keepalive_s:
-            self._abandon("does not answer")
+            self._try_next_protocol(or_report="does not answer")
         elif self.ready and self._short_lives >= 3 and age > SHORT_LIFE_S:
             self._short_lives = 0
             self._subscribe(client)  # its answer clears the problem, unless there is another
+
+    def _check_size(self, client: Client) -> None:
+        """A packet that is too large would come again on each connection, unless got rid of.
+
+        Under MQTT 5 the broker drops it for us. Failing that, the whole session has to go.
+        """
+        received = tcp.bytes_received(client.socket())
+        if self._unfinished_from is None:
+            self._unfinished_from = received
+        elif received - self._unfinished_from > MAX_PACKET_BYTES:
+            if self._protocols == _PROTOCOLS["auto"]:
+                self._protocols = (_V5, _V311)
+            else:
+                self._is_discarding_session = True
+            self._abandon(problems.oversized(MAX_PACKET_BYTES, self._is_discarding_session))
 
     def _read(self, client: Client) -> None:
         inbox, read, size = self._inbox, client.loop_read, 0
@@ -179,13 +198,6 @@ class Link:
             else:
                 break
 
-    @staticmethod
-    def _cork(client: Client, corked: bool) -> None:
-        stream = client.socket()
-        if isinstance(stream, socket.socket) and hasattr(socket, "TCP_CORK"):
-            with suppress(OSError):  # the next read reports a dead socket
-                stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, corked)
-
     def _connect(self) -> Client | None:
         """DNS, TCP and TLS can each block for seconds, so a thread does them."""
         if self._dialling is None:
@@ -195,7 +207,7 @@ class Link:
         elif self._dialling.done():
             dialling, self._dialling = self._dialling, None
             self._accepted = self._explained = False
-            self._dialled_at = time.monotonic()
+            self._dialled_at, self._unfinished_from = time.monotonic(), None
             try:
                 self._client = dialling.result()
             except (OSError, ValueError) as error:
@@ -206,17 +218,17 @@ class Link:
         try:
             client, session = self._new_client(self._protocols[self._attempt])
             client.connect(*self._broker.address, self._broker.keepalive_s, **session)
-            stream: Any = client.socket()
-            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            tcp.tune(client.socket())
             outcome.set_result(client)
         except Exception as error:  # noqa: BLE001  (raised again in the polling thread)
             outcome.set_exception(error)
 
     def _new_client(self, protocol: MQTTProtocolVersion) -> tuple[Client, dict[str, Any]]:
+        clean = self._is_discarding_session or not self._persistent
         client = Client(
             CallbackAPIVersion.VERSION2,
             self._client_id,
-            clean_session=None if protocol == _V5 else not self._persistent,
+            clean_session=None if protocol == _V5 else clean,
             protocol=protocol,
             reconnect_on_failure=False,
             manual_ack=True,
@@ -238,21 +250,22 @@ class Link:
         asked.SessionExpiryInterval = SESSION_EXPIRY_S if self._persistent else 0
         asked.MaximumPacketSize = MAX_PACKET_BYTES
         asked.ReceiveMaximum = 65_535  # Mosquitto otherwise sends 20 at a time
-        return client, {"clean_start": not self._persistent, "properties": asked}
+        return client, {"clean_start": clean, "properties": asked}
 
     def _on_connect(
         self,
         client: Client,
         _data: None,
-        flags: ConnectFlags,
+        _flags: ConnectFlags,
         reason: ReasonCode,
         granted: Properties | None,
     ) -> None:
         if not reason.is_failure:
-            self._accepted, self.resumed = True, flags.session_present
+            self._accepted = True
             self._window = min(WINDOW, getattr(granted, "ReceiveMaximum", WINDOW))
-            self._subscribe(client)
-        elif reason.value != problems.UNSUPPORTED_PROTOCOL or not self._has_older_protocol():
+            if not self._is_discarding_session:
+                self._subscribe(client)
+        elif reason.value != problems.UNSUPPORTED_PROTOCOL:
             self._explained = True
             self._report(problems.refused(reason))
 
@@ -296,17 +309,15 @@ class Link:
             self._abandon(problems.dropped(reason, self._client_id, self._short_lives >= 3))
         elif self._explained:
             self._abandon(None)
-        elif self._has_older_protocol():
-            self._try_older_protocol()
         else:
-            self._abandon(problems.unanswered(self._broker.uses_tls))
+            self._try_next_protocol(or_report=problems.unanswered(self._broker.uses_tls))
 
-    def _has_older_protocol(self) -> bool:
-        return self._attempt + 1 < len(self._protocols)
-
-    def _try_older_protocol(self) -> None:
-        self._hang_up()
-        self._attempt += 1
+    def _try_next_protocol(self, or_report: str) -> None:
+        if self._attempt + 1 < len(self._protocols):
+            self._hang_up()
+            self._attempt += 1
+        else:
+            self._abandon(or_report)
 
     def _hang_up(self) -> None:
         if self._client and (stream := self._client.socket()):

@@ -34,7 +34,7 @@ def unanswered(uses_tls: bool) -> str:
     advice = (
         "it may want a client certificate, or ours may have expired"
         if uses_tls
-        else "the port may need `tls = true`"
+        else "the port may need `tls = true`, or another `protocol`"
     )
     return f"closed the connection before answering; {advice}"
 
@@ -47,6 +47,14 @@ def dropped(reason: ReasonCode, client_id: str, repeatedly: bool) -> str:
             f"{client_id!r}; give each gateway its own `id`"
         )
     return f"is no longer connected ({reason})"
+
+
+def oversized(limit: int, queue_is_lost: bool) -> str:
+    remedy = "all that it had queued is discarded" if queue_is_lost else "MQTT 5 is now tried"
+    return (
+        f"sent a message of over {limit:,} bytes, so {remedy}; "
+        "limit the size of messages on the broker"
+    )
 
 
 def denied_subscription(topics: list[str]) -> str:

@@ -12,7 +12,7 @@ from plumewatch.site.section import Port, Section
 class Broker(Section, frozen=True, kw_only=True):
     host: Annotated[str, Meta(min_length=1)]  # a name or an address
     port: Port | None = None  # 1883, or 8883 with TLS
-    protocol: Literal["auto", "5", "3.1.1"] = "auto"  # auto tries 5 first
+    protocol: Literal["auto", "5", "3.1.1"] = "auto"  # auto prefers 3.1.1, which costs half the CPU
     keepalive_s: Annotated[int, Meta(ge=1, le=65535)] = 30  # a silent link is probed this often
     tls: bool = False  # implied by `ca_file` and `cert_file`
     ca_file: Path | None = None  # the system's authorities when absent

@@ -6,9 +6,8 @@ import pytest
 import trustme
 
 from plumewatch.errors import UserError
-from plumewatch.mqtt.link import Link
+from plumewatch.mqtt.link import MAX_PACKET_BYTES, Link
 from plumewatch.site.broker import Broker as Settings
-from plumewatch_export import embedded_broker
 from tests.support.broker import OPEN, Broker, wait_until
 
 
@@ -40,14 +39,32 @@ def test_the_broker_keeps_a_message_until_it_is_acknowledged(broker, protocol):
     assert receive(link_to(broker, protocol=protocol))[0].payload == b"2"
 
 
-def test_it_falls_back_for_a_broker_that_lacks_mqtt_5(tmp_path):
-    old = Broker(tmp_path)
-    old.command = embedded_broker.command(old.port)
-    with old:
-        link = link_to(old)
-        link.require()
-        old.client().publish("plant/a", 1)
-        assert receive(link)[0].topic == "plant/a"
+@pytest.mark.usefixtures("mosquitto")
+def test_it_prefers_mqtt_3_1_1(broker):
+    link_to(broker).require()
+    assert "as gateway (p2," in broker.log.read_text()
+
+
+@pytest.mark.usefixtures("mosquitto")
+@pytest.mark.parametrize(
+    ("protocol", "kept"), [("auto", [b"1", b"2"]), ("5", [b"1", b"2"]), ("3.1.1", [b"2"])]
+)
+def test_an_oversized_message_in_the_queue_is_got_rid_of(broker, protocol, kept):
+    sensor, link, heard = broker.client(), link_to(broker, protocol=protocol), []
+    link.require()
+    link.close()
+    sensor.publish("plant/a", bytes(4 * MAX_PACKET_BYTES))
+    sensor.publish("plant/a", 1)
+    sensor.flush()
+
+    def hear():
+        heard.extend(message.payload[:9] for message in link.poll(0.05))
+
+    wait_until(lambda: hear() or link.ready)
+    sensor.publish("plant/a", 2)
+    wait_until(lambda: hear() or b"2" in heard)
+    assert heard == kept
+    assert broker.log.read_text().split("as gateway")[-1].startswith((" (p2, c0", " (p5, c0"))
 
 
 def test_it_subscribes_again_after_the_broker_restarts(broker):
@@ -75,7 +92,7 @@ def test_a_twin_with_the_same_id_is_reported(broker):
 
 
 @pytest.mark.usefixtures("mosquitto")
-@pytest.mark.parametrize("protocol", ["auto", "3.1.1"])
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_a_login_is_read_from_a_file_or_a_credential(tmp_path, monkeypatch, protocol):
     accounts, secret = tmp_path / "accounts", tmp_path / "secret"
     subprocess.run(["mosquitto_passwd", "-c", "-b", accounts, "gateway", "right"], check=True)
@@ -102,7 +119,8 @@ def test_a_password_is_not_sent_in_clear_to_another_machine(tmp_path):
 
 
 @pytest.mark.usefixtures("mosquitto")
-def test_a_denied_subscription_names_the_topic(tmp_path):
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_a_denied_subscription_names_the_topic(tmp_path, protocol):
     # An ACL file filters silently; the dynamic security plugin refuses, as other brokers do.
     plugin = next(Path("/usr/lib").rglob("mosquitto_dynamic_security.so"), None)
     if plugin is None:
@@ -111,7 +129,7 @@ def test_a_denied_subscription_names_the_topic(tmp_path):
     rules.write_text('{"defaultACLAccess": {"subscribe": false}}')
     strict = Broker(tmp_path, f"{OPEN}\nplugin {plugin}\nplugin_opt_config_file {rules}")
     with strict, pytest.raises(UserError, match="denied the subscription to plant/#"):
-        link_to(strict).require()
+        link_to(strict, protocol=protocol).require()
 
 
 @pytest.mark.usefixtures("mosquitto")
