@@ -4,7 +4,6 @@ Example:
   plumewatch check site.toml && plumewatch run site.toml
 """
 
-import os
 from collections.abc import Sequence
 
 from plumewatch.commandline import dispatch
@@ -24,6 +23,4 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # The gateway's arrays are small, and each idle BLAS thread costs memory.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     return dispatch("plumewatch", __doc__, COMMANDS, arguments)

@@ -21,6 +21,8 @@ def dispatch(
     program: str, about: str, commands: Mapping[str, str], arguments: Sequence[str] | None
 ) -> int:
     """`commands` maps each name to its summary. A module's docstring is its help, with examples."""
+    # Our arrays are small: more BLAS threads only cost memory, and spin on a busy machine.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = list(sys.argv[1:] if arguments is None else arguments)
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(prog=program, description=about, formatter_class=layout)

@@ -1,0 +1,1 @@
+"""A simulated plant, played to the real daemon and the real retrainer."""
