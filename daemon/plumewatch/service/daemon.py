@@ -102,7 +102,8 @@ class Daemon:
     def status(self) -> Status:
         counts = self._assembly.counts() + self._earlier_counts
         counts += self.store.outbox.shed + self._courier.refused
-        problems = (self._link.problem, self._courier.problem, *self.plant.troubles())
+        parts = filter(None, (self._link, self._page))
+        problems = (self._courier.problem, *(p.problem for p in parts), *self.plant.troubles())
         return Status(
             online=True,
             time=utc(time.time()),
