@@ -6,31 +6,28 @@ import ssl
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from threading import Thread
 from typing import Any
 
 from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
-from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from plumewatch.errors import UserError
-from plumewatch.mqtt import problems, security, tcp
+from plumewatch.mqtt import problems, tcp
+from plumewatch.mqtt.dialler import MAX_PACKET_BYTES, V5, V311, Dialler
+from plumewatch.mqtt.echoes import Echoes
 from plumewatch.site.broker import Broker
 
 log = logging.getLogger(__name__)
 
 BATCH = 2000  # messages a poll, so that timers get their turn during a backlog
 BATCH_BYTES = 4_000_000
-MAX_PACKET_BYTES = 16_000_000  # paho would hold several copies of up to 256 MB
-SESSION_EXPIRY_S = 30 * 86_400
 WINDOW = 64  # unacknowledged publishes, unless the broker allows fewer
 RETRY_S = (0.25, 5.0)  # first and longest wait
 SHORT_LIFE_S = 10.0
-_V5, _V311 = MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311
 # paho spends as long on an MQTT 5 message's empty properties as on all the rest of it.
-_PROTOCOLS = {"auto": (_V311, _V5), "5": (_V5,), "3.1.1": (_V311,)}
+_AUTO = (V311, V5)
+_PROTOCOLS = {"auto": _AUTO, "5": (V5,), "3.1.1": (V311,)}
 
 
 class Link:
@@ -49,6 +46,7 @@ class Link:
         persistent: bool = True,  # the broker queues our messages while we are away
         will: tuple[str, bytes] | None = None,  # retained
         former_subscriptions: Iterable[str] = (),  # which a persistent session may still hold
+        confirmed: Iterable[str] = (),  # filters of our own topics; `poll` may give them back
     ) -> None:
         self.ready = False  # connected and subscribed
         self.connections = 0  # times that it became ready
@@ -56,8 +54,8 @@ class Link:
         self.subscriptions = list(subscriptions)
         self._former = set(former_subscriptions)
         self._broker, self._client_id = broker, client_id
-        self._persistent, self._will = persistent, will
-        self._tls, self._password = security.tls_context(broker), security.password(broker)
+        self._persistent, self._confirmed = persistent, list(confirmed)
+        self._dialler, self._echoes = Dialler(broker, client_id, will), Echoes()
         self._client: Client | None = None
         self._dialling: Future[Client] | None = None
         self._protocols = _PROTOCOLS[broker.protocol]
@@ -92,12 +90,15 @@ class Link:
             return []
         if not (isinstance(stream, ssl.SSLSocket) and stream.pending()):
             select.select([stream, *also], [stream] if client.want_write() else (), (), timeout)
+        receipts = len(self._receipts)
         self._read(client)
         client.loop_misc()
-        if self._inbox or self._receipts:
+        self._echoes.hear(self._inbox)
+        if self._inbox or len(self._receipts) > receipts:
             self._unfinished_from = None
         elif self._client:
             self._check_size(client)
+            self._check_echoes()
         if self._client:
             self._check_age(client, time.monotonic() - self._dialled_at)
         return self._inbox
@@ -115,12 +116,14 @@ class Link:
             return None
         number = self._client.publish(topic, payload, qos=1, retain=retain).mid
         self._in_flight.add(number)
+        self._echoes.expect(topic, time.monotonic())
         return number
 
     def announce(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
         """At QoS 0, for what is soon replaced. It waits behind no window."""
         if self.ready and self._client:
             self._client.publish(topic, payload, retain=retain)
+            self._echoes.expect(topic, time.monotonic())
 
     def take_receipts(self) -> list[tuple[int, bool]]:
         """(number, accepted) for each publish that the broker has answered since the last call."""
@@ -159,7 +162,7 @@ class Link:
             client.on_disconnect = None
             client.disconnect()
             self.flush()
-        self._client, self.ready = None, False
+        self._hang_up()
 
     def _check_age(self, client: Client, age: float) -> None:
         if self._accepted and self._is_discarding_session:
@@ -180,11 +183,17 @@ class Link:
         if self._unfinished_from is None:
             self._unfinished_from = received
         elif received - self._unfinished_from > MAX_PACKET_BYTES:
-            if self._protocols == _PROTOCOLS["auto"]:
-                self._protocols = (_V5, _V311)
+            if self._protocols == _AUTO:
+                self._protocols = (V5, V311)
             else:
                 self._is_discarding_session = True
             self._abandon(problems.oversized(MAX_PACKET_BYTES, self._is_discarding_session))
+
+    def _check_echoes(self) -> None:
+        if self.ready and (topic := self._echoes.missing(time.monotonic())):
+            log.info("No echo on %s, so trying MQTT 5, where a broker says what it refuses", topic)
+            self._protocols = (V5, V311)
+            self.close(timeout=0)
 
     def _read(self, client: Client) -> None:
         inbox, read, size = self._inbox, client.loop_read, 0
@@ -199,58 +208,26 @@ class Link:
                 break
 
     def _connect(self) -> Client | None:
-        """DNS, TCP and TLS can each block for seconds, so a thread does them."""
         if self._dialling is None:
             if time.monotonic() >= self._retry_at:
-                self._dialling = Future()
-                Thread(target=self._dial, args=(self._dialling,), daemon=True).start()
+                persistent = self._persistent and not self._is_discarding_session
+                self._dialling = self._dialler.dial(self._protocols[self._attempt], persistent)
         elif self._dialling.done():
             dialling, self._dialling = self._dialling, None
-            self._accepted = self._explained = False
-            self._dialled_at, self._unfinished_from = time.monotonic(), None
             try:
-                self._client = dialling.result()
+                self._adopt(dialling.result())
             except (OSError, ValueError) as error:
                 self._abandon(problems.unreachable(error))
         return self._client
 
-    def _dial(self, outcome: Future[Client]) -> None:
-        try:
-            client, session = self._new_client(self._protocols[self._attempt])
-            client.connect(*self._broker.address, self._broker.keepalive_s, **session)
-            tcp.tune(client.socket())
-            outcome.set_result(client)
-        except Exception as error:  # noqa: BLE001  (raised again in the polling thread)
-            outcome.set_exception(error)
-
-    def _new_client(self, protocol: MQTTProtocolVersion) -> tuple[Client, dict[str, Any]]:
-        clean = self._is_discarding_session or not self._persistent
-        client = Client(
-            CallbackAPIVersion.VERSION2,
-            self._client_id,
-            clean_session=None if protocol == _V5 else clean,
-            protocol=protocol,
-            reconnect_on_failure=False,
-            manual_ack=True,
-        )
-        client.max_inflight_messages = 0  # `room` is the limit
+    def _adopt(self, client: Client) -> None:
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
         client.on_subscribe, client.on_publish = self._on_subscribe, self._on_publish
         client.on_message = lambda _client, _data, message: self._inbox.append(message)
-        client.on_socket_register_write = lambda *_: None  # leaves writing to `flush`
-        if self._tls:
-            client.tls_set_context(self._tls)
-        if self._broker.username:
-            client.username_pw_set(self._broker.username, self._password)
-        if self._will:
-            client.will_set(*self._will, qos=1, retain=True)
-        if protocol != _V5:
-            return client, {}
-        asked = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        asked.SessionExpiryInterval = SESSION_EXPIRY_S if self._persistent else 0
-        asked.MaximumPacketSize = MAX_PACKET_BYTES
-        asked.ReceiveMaximum = 65_535  # Mosquitto otherwise sends 20 at a time
-        return client, {"clean_start": clean, "properties": asked}
+        self._client, self._accepted, self._explained = client, False, False
+        self._dialled_at, self._unfinished_from = time.monotonic(), None
+        can_switch = self._protocols == _AUTO and client.protocol == V311
+        self._echoes = Echoes(self._confirmed if can_switch else ())
 
     def _on_connect(
         self,
@@ -270,10 +247,11 @@ class Link:
             self._report(problems.refused(reason))
 
     def _subscribe(self, client: Client) -> None:
-        if former := self._former.difference(self.subscriptions):
+        wanted = dict.fromkeys(self.subscriptions, 1) | dict.fromkeys(self._echoes.filters, 0)
+        if former := self._former.union(self._confirmed).difference(wanted):
             client.unsubscribe(sorted(former))
-        if self.subscriptions:
-            client.subscribe([(topic, 1) for topic in self.subscriptions])
+        if wanted:
+            client.subscribe(list(wanted.items()))
         else:
             self._on_subscribe(client, None, 0, [], None)
 

@@ -6,7 +6,9 @@ import pytest
 import trustme
 
 from plumewatch.errors import UserError
-from plumewatch.mqtt.link import MAX_PACKET_BYTES, Link
+from plumewatch.mqtt import echoes
+from plumewatch.mqtt.dialler import MAX_PACKET_BYTES
+from plumewatch.mqtt.link import Link
 from plumewatch.site.broker import Broker as Settings
 from tests.support.broker import OPEN, Broker, wait_until
 
@@ -65,6 +67,28 @@ def test_an_oversized_message_in_the_queue_is_got_rid_of(broker, protocol, kept)
     wait_until(lambda: hear() or b"2" in heard)
     assert heard == kept
     assert broker.log.read_text().split("as gateway")[-1].startswith((" (p2, c0", " (p5, c0"))
+
+
+@pytest.mark.usefixtures("mosquitto")
+@pytest.mark.parametrize(
+    ("access", "connections", "accepted"),
+    [("readwrite", 1, True), ("write", 2, True), ("read", 2, False)],
+)
+def test_with_no_echo_it_asks_in_mqtt_5(tmp_path, monkeypatch, access, connections, accepted):
+    monkeypatch.setattr(echoes, "PATIENCE_S", 60 if access == "readwrite" else 0)
+    (tmp_path / "acl").write_text(f"topic {access} alarm/#\n")
+    with Broker(tmp_path, f"{OPEN}\nacl_file {tmp_path / 'acl'}") as broker:
+        link = Link(Settings(host="127.0.0.1", port=broker.port), "gateway", confirmed=["alarm/#"])
+        link.require()
+        link.publish("alarm/a", b"1")
+        wait_until(lambda: link.poll(0.05) or link.connections == 2)
+        monkeypatch.setattr(echoes, "PATIENCE_S", 0)
+        link.poll(0)
+        link.take_receipts()
+        monkeypatch.setattr(echoes, "PATIENCE_S", 60)
+        receipt = (link.publish("alarm/a", b"2"), accepted)
+        wait_until(lambda: (link.poll(0.05), receipt in link.take_receipts())[1])
+        assert link.connections == connections
 
 
 def test_it_subscribes_again_after_the_broker_restarts(broker):
