@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -113,8 +114,9 @@ def cpu_seconds(process):
 
 
 def peak_mb(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    """Zero once the process has ended."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else 0.0
 
 
 def measure(subject, workload, frames_per_second=None):

@@ -18,11 +18,11 @@ DISTINCT = 20  # simulated areas, repeated to make up the number
 
 
 @cache
-def scenario(seed, frames, detectors=11, sources=4):
+def scenario(seed, frames, detectors, sources, period_s):
     """Each area leaks for a tenth of the time, which is far more than a real one does."""
     chance = np.random.default_rng(seed)
     drawn = random_layout(chance, detectors, sources)
-    layout = type(drawn)("methane", PERIOD, drawn.detectors, drawn.sources, coarse=False)
+    layout = type(drawn)("methane", period_s, drawn.detectors, drawn.sources, coarse=False)
     start = int(chance.uniform(0.15, 0.8) * frames)
     leak = Release(seed % sources, start, start + frames // 10, rate_kg_h=20.0)
     return simulate(seed, layout, frames, releases=[leak], faults=False)
@@ -37,10 +37,13 @@ def rows(simulated):
 
 
 class Workload:
-    def __init__(self, areas, frames, payload_format, detectors=11, sources=4):
+    def __init__(self, areas, frames, payload_format, detectors=11, sources=4, period_s=PERIOD):
         self.areas, self.frames, self.format = areas, frames, payload_format
         self.tags = detectors + 2
-        self.scenarios = [scenario(n % DISTINCT, frames, detectors, sources) for n in range(areas)]
+        self.period_s = period_s
+        self.scenarios = [
+            scenario(n % DISTINCT, frames, detectors, sources, period_s) for n in range(areas)
+        ]
 
     def site(self, port):
         lines = [
@@ -50,7 +53,7 @@ class Workload:
         for n, simulated in enumerate(self.scenarios):
             layout, speed = simulated.layout, self.tags - 2
             lines += [
-                f'[[areas]]\nname = "a{n}"\ngas = "methane"\nperiod_s = {PERIOD}',
+                f'[[areas]]\nname = "a{n}"\ngas = "methane"\nperiod_s = {self.period_s}',
                 f'wind = {{ speed = "a{n}/{speed}", direction = "a{n}/{speed + 1}" }}',
                 *(
                     f'[[areas.detectors]]\ntag = "a{n}/{d}"\nposition = {at}\nunit = "ppm"\n'
@@ -78,7 +81,7 @@ class Workload:
                 yield packets
 
     def _messages(self, area, row, frame):
-        stamp = (START + frame * PERIOD) * 1000
+        stamp = (START + frame * self.period_s) * 1000
         if self.format == "json":
             return [(f"plant/{area}/{n}", {"value": v, "time": stamp}) for n, v in enumerate(row)]
         values = [{"id": f"{area}/{n}", "v": v, "q": True, "t": stamp} for n, v in enumerate(row)]
