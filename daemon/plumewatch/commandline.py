@@ -1,6 +1,7 @@
 """Runs one command of a program, importing no other, so that each starts quickly."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,8 @@ def dispatch(
     """`commands` maps each name to its summary. A module's docstring is its help, with examples."""
     # Our arrays are small: more BLAS threads only cost memory, and spin on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
     words = list(sys.argv[1:] if arguments is None else arguments)
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(prog=program, description=about, formatter_class=layout)

@@ -4,6 +4,7 @@ Example:
   plumewatch run /etc/plumewatch/site.toml
 """
 
+import gc
 import logging
 import signal
 from argparse import ArgumentParser, Namespace
@@ -44,4 +45,6 @@ def run(args: Namespace) -> None:
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: daemon.stop())
     log.info("Watching %s", ", ".join(list(daemon.plant.watches)[:20]))
+    # A batch of messages is thousands of short-lived objects, which need no collector.
+    gc.set_threshold(50_000)
     daemon.run()

@@ -13,7 +13,7 @@ from plumewatch.core.frames import AreaFrame
 from plumewatch.core.leak.monitor import LeakMonitor
 from plumewatch.core.watches.area import AreaWatch, SavedArea
 from plumewatch.core.watches.surrogate import SavedSurrogate, SurrogateWatch
-from plumewatch.core.watches.watch import Channel, Watch
+from plumewatch.core.watches.watch import Watch, channels_by_tag
 from plumewatch.messages.alarms import Alarm, GatewayAlarm
 from plumewatch.messages.base import Publication
 from plumewatch.messages.commands import Command
@@ -57,10 +57,7 @@ class Plant:
             for each in site.surrogates
         }
         self.watches: dict[str, Watch] = {**self.areas, **self.surrogates}
-        self._channels: dict[str, list[Channel]] = {}
-        for watch in self.watches.values():
-            for tag, channel in watch.channels():
-                self._channels.setdefault(tag, []).append(channel)
+        self._channels = channels_by_tag(self.watches.values())
 
     @property
     def accepted(self) -> int:
@@ -86,16 +83,12 @@ class Plant:
 
     def ingest(self, readings: list[Reading], now: Now) -> None:
         self._received += len(readings)
-        channels_of = self._channels.get
+        channel_of = self._channels.get
         for tag, value, stamp in readings:
-            channels = channels_of(tag)
-            if channels is None:
+            if take := channel_of(tag):
+                take(value, self._arrival(now) if stamp is None else stamp, now)
+            else:
                 self.dropped["unknown tag"] += 1
-                continue
-            if stamp is None:
-                stamp = self._arrival(now)
-            for take in channels:
-                take(value, stamp, now)
 
     def tick(self, now: Now) -> None:
         """About once a second."""

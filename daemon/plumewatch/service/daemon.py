@@ -240,6 +240,7 @@ class Daemon:
             assembly.subscriptions,
             will=(site.topic_root + Status.TOPIC, _OFFLINE),
             former_subscriptions=self._keeper.subscriptions,
+            confirmed=[site.topic_root + topic for topic in ("alarm/#", Status.TOPIC)],
         )
 
     def _new_page(self, site: Site, old: "StatusPage | None" = None) -> "StatusPage | None":

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect
 from collections.abc import Callable
+from itertools import chain
 
 from plumewatch.core.framing.window import Cell
 from plumewatch.site.areas import Loop, Wind
@@ -39,6 +40,8 @@ def wind_limits(wind: Wind) -> list[tuple[float, float]]:
 
 def means(cells: list[Cell]) -> list[float]:
     """The mean of each cell's good readings."""
+    if all(cells) and len(only := list(chain.from_iterable(map(dict.values, cells)))) == len(cells):
+        return only
     plain = [sum(cell.values()) / len(cell) if cell else math.nan for cell in cells]
     if math.isnan(sum(plain)):
         for slot, cell in enumerate(cells):

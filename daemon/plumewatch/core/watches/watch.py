@@ -1,8 +1,9 @@
 """What the watch over an area and the watch over a surrogate share."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from msgspec import Struct
 
@@ -86,3 +87,16 @@ class Watch(ABC):
         self.framer.restore(saved.framer, now)
         self._health.restore(saved.health)
         return True
+
+
+def channels_by_tag(watches: Iterable[Watch]) -> dict[str, Channel]:
+    takers = defaultdict[str, list[Channel]](list)
+    for watch in watches:
+        for tag, channel in watch.channels():
+            takers[tag].append(channel)
+    return {tag: partial(_share, each) if each[1:] else each[0] for tag, each in takers.items()}
+
+
+def _share(channels: list[Channel], value: float, stamp: float, now: Now) -> None:
+    for take in channels:
+        take(value, stamp, now)
