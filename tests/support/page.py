@@ -16,10 +16,12 @@ from plumewatch_export.simulation.releases import Release
 from plumewatch_export.simulation.scenario import simulate
 from plumewatch_export.simulation.weather import wind_from
 from tests.support.daemon import Daemon
+from tests.support.timeline import START
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = [
     "--disable-gpu",
+    "--disable-lcd-text",  # it gives grey text coloured fringes
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",
@@ -64,12 +66,22 @@ def module_site(areas=1, settings="stale_s = 600"):
 def area_rows(area, frames, leak=None, source=1, rate_kg_h=40.0, seed=3):
     """Simulated readings in the order of the area's tags. `leak` is a range of frames."""
     releases = [Release(source, leak.start, leak.stop, rate_kg_h)] if leak else []
-    wind = wind_from(255 + 35 * np.sin(np.arange(frames) / 14), 2.5, frames)
+    wind = wind_from(255 + 90 * np.sin(np.arange(frames) / 14), 2.5, frames)
     scene = simulate(seed, Layout.of(area), frames, releases=releases, wind=wind, faults=False)
     east, north = scene.wind.T
     gas = scene.ppm / area.ppm_per_unit(area.detectors[0])
     bearing = np.degrees(np.arctan2(-east, -north)) % 360
     return np.column_stack([gas, np.hypot(east, north), bearing]).round(2)
+
+
+def leak_rows(area):
+    """Rows from before, during and after a strong leak at the second source."""
+    return np.split(area_rows(area, 500, leak=range(40, 200), rate_kg_h=80.0), [40, 200])
+
+
+def write_readings(path, tags, rows, period_s=60):
+    table = np.column_stack([START + period_s * np.arange(len(rows)), rows])
+    np.savetxt(path, table, "%.12g", ",", header=",".join(["time", *tags]), comments="")
 
 
 class Gateway(Daemon):

@@ -46,12 +46,15 @@ def run(args: Namespace) -> None:
     from plumewatch.core.replay import replay
     from plumewatch.exam import Exam
     from plumewatch.models.files import load_models
-    from plumewatch.page.report import Report
     from plumewatch.tables.series import Recording
 
     plant = Plant(site, load_models(site))
     exam = Exam(site, args.truth) if args.truth else None
-    report = Report(plant, args.readings.name) if args.report else None
+    report = None
+    if args.report:
+        from plumewatch.page.report import Report
+
+        report = Report(plant, args.readings.name)
     references = [tag for surrogate in site.surrogates for tag in surrogate.output_tags]
     recording = Recording(args.readings, site.tags, site.tables, optional=references)
     show = _print_alarms if sys.stdout.isatty() else _print_json

@@ -17,7 +17,6 @@ from urllib.parse import parse_qsl, urlsplit
 
 import h11
 
-from plumewatch.errors import UserError
 from plumewatch.site.schema import Http
 
 log = logging.getLogger(__name__)
@@ -25,6 +24,7 @@ log = logging.getLogger(__name__)
 MAX_CONNECTIONS = 32  # one more ends the one that has gone longest without an answer
 MAX_REQUEST_BYTES = 16_384
 REQUEST_S = 30.0  # to send a request and take its whole answer
+RETRY_S = 2.0
 REST = 4.0  # seconds of sleep for each second of CPU: the working loop needs the interpreter
 _CHUNK = 32_768
 _HEADERS = [
@@ -51,27 +51,53 @@ Answer = Callable[[str, dict[str, str]], Awaitable[Response]]  # takes a path an
 
 
 class Listener:
+    """If it cannot listen it keeps trying, since watching for leaks must not wait for a page."""
+
     def __init__(self, http: Http, answer: Answer) -> None:
-        self.http, self._answer = http, answer
+        self._http, self._answer = http, answer
+        self.problem: str | None = None
         machine = socket.gethostname()
         names = ("localhost", machine, f"{machine}.local", http.host, *http.names)
         self._names = {name.lower().rstrip(".") for name in names}
         self._connections: dict[asyncio.StreamWriter, float] = {}  # when each was last served
         self._rested_at = 0.0  # this thread's CPU time
-        listening = _bind(http)
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
-        self._thread = Thread(target=self._run, args=(listening,), name="page", daemon=True)
+        self._thread = Thread(target=self._run, args=(self._bind(),), name="page", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join(timeout=2.0)
 
-    def _run(self, listening: socket.socket) -> None:
+    def _bind(self) -> socket.socket | None:
+        host, port = self._http.host, self._http.port
+        family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+        try:
+            listening = socket.create_server((host, port), family=family)
+        except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded
+            reason = str(getattr(error, "strerror", error)).partition(" (")[0]
+            problem = (
+                f"The status page cannot listen on port {port} of {host!r}: {reason}. "
+                "It keeps trying; check `port` and `host` under [http]."
+            )
+            if problem != self.problem:
+                log.error("%s", problem)
+            self.problem = problem
+            return None
+        log.info("The status page is at http://%s:%d/", shown, port)
+        self.problem = None
+        return listening
+
+    def _run(self, listening: socket.socket | None) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve(listening))
 
-    async def _serve(self, listening: socket.socket) -> None:
+    async def _serve(self, listening: socket.socket | None) -> None:
+        while not listening:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._closing.wait(), RETRY_S)
+                return
+            listening = self._bind()
         server = await asyncio.start_server(
             self._converse, sock=listening, limit=MAX_REQUEST_BYTES, backlog=MAX_CONNECTIONS
         )
@@ -146,18 +172,6 @@ class Listener:
         """Blocks every client on purpose."""
         used, self._rested_at = time.thread_time() - self._rested_at, time.thread_time()
         time.sleep(min(used * REST, 1.0))
-
-
-def _bind(http: Http) -> socket.socket:
-    family = socket.AF_INET6 if ":" in http.host else socket.AF_INET
-    try:
-        return socket.create_server((http.host, http.port), family=family)
-    except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded
-        reason = str(getattr(error, "strerror", error)).partition(" (")[0]
-        raise UserError(
-            f"the status page cannot listen on port {http.port} of {http.host!r}: {reason}. "
-            "Change `port` or `host` under [http]."
-        ) from error
 
 
 def _parts(request: h11.Request | None, response: Response) -> Iterator[h11.Event]:

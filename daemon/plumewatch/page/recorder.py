@@ -2,8 +2,11 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
+
+import msgspec
 
 from plumewatch.core.alarms.book import owner_of
 from plumewatch.core.plant import Results
@@ -32,6 +35,15 @@ class Budget(NamedTuple):
 
 LIVE = Budget(values=600_000, rows=4096, keep_s=6 * 3600, keep_frames=1440)
 REPORT = Budget(values=2_000_000, rows=12_000, keep_s=math.inf, keep_frames=math.inf)
+
+
+class Stored(Protocol):
+    """A record of the daemon's history."""
+
+    @property
+    def topic(self) -> str: ...
+    @property
+    def payload(self) -> msgspec.Raw: ...
 
 
 class AreaPast:
@@ -122,6 +134,19 @@ class Recorder:
         rows = max(min(budget.values // max(values_a_row, 1), budget.rows), _FEWEST_ROWS)
         for n, trend in enumerate(trends):
             trend.room = rows - n % (rows // _STAGGER)
+
+    def recall(self, latest: dict[str, Alarm], history: Iterable[Stored]) -> None:
+        """Takes up the alarms that outlived a restart. `history` is newest first."""
+        for topic, alarm in latest.items():
+            self._take_alarm(topic, alarm)
+        unbroken = set(self.raised)
+        for record in history:
+            if record.topic in unbroken:
+                earlier = msgspec.json.decode(record.payload, type=Alarm)
+                if earlier.active:
+                    self.raised[record.topic] = earlier.time
+                else:
+                    unbroken.remove(record.topic)
 
     def record(self, results: Results) -> None:
         areas = self.areas

@@ -23,9 +23,7 @@ class Report:
         self._recorder = Recorder(plant.site, REPORT)
         self._drawings = {a.name: find_drawing(a) for a in plant.site.areas if a.drawing}
         self._events = deque[tuple[str, bytes]]()
-        self._before: dict[
-            str, bytes
-        ] = {}  # the last message of each topic that has left `_events`
+        self._before: dict[str, bytes] = {}  # by topic, the last message to leave `_events`
         self._omitted = 0
 
     def record(self, results: Results) -> None:

@@ -1,7 +1,7 @@
 """What the daemon serves: the page, the views behind it, `/metrics` and `/healthz`."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
 from http import HTTPStatus
@@ -12,17 +12,17 @@ from msgspec import Meta, Struct
 
 from plumewatch.core.plant import Plant, Results
 from plumewatch.errors import UserError
-from plumewatch.messages.base import Publication
 from plumewatch.messages.status import Status
 from plumewatch.page import views
 from plumewatch.page.document import document
 from plumewatch.page.drawing import find_drawing
 from plumewatch.page.listener import Listener, Response, plain
-from plumewatch.page.recorder import LIVE, Recorder
+from plumewatch.page.recorder import LIVE, Recorder, Stored
 from plumewatch.site.schema import Http
 
 PATIENCE_S = 4.0  # a working loop that takes longer counts as stuck
 HISTORY_PAGE = 200
+RECALLED = 500  # records, searched at the start for when the standing alarms were raised
 WATCHES_AN_ERRAND = 100
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class _Errands(Protocol):
 
 
 class _Store(Protocol):
-    def records(self, before: int | None, count: int) -> object: ...
+    def records(self, before: int | None, count: int) -> Sequence[Stored]: ...
 
 
 class Watched(Protocol):
@@ -56,28 +56,25 @@ class _Query(Struct):
 
 class StatusPage:
     def __init__(self, http: Http, daemon: Watched) -> None:
-        """Raises UserError if it cannot listen."""
         self._daemon = daemon
         self._recorder = Recorder(daemon.plant.site, LIVE)
-        self.record(
-            Results([Publication(*each) for each in daemon.plant.book.latest().items()], [])
-        )
+        self._recorder.recall(daemon.plant.book.latest(), daemon.store.records(None, RECALLED))
         self._page = Response(
             document(), "text/html; charset=utf-8", policy="frame-ancestors 'none'"
         )
         self._listen(http)
 
+    @property
+    def problem(self) -> str | None:
+        return self._listener.problem
+
     def record(self, results: Results) -> None:
         self._past().record(results)
 
     def move(self, http: Http) -> None:
-        """Keeps the trends. Raises UserError, and stays where it was, if it cannot listen."""
-        self.close()  # first, since two addresses cannot always share a port
-        try:
-            self._listen(http)
-        except UserError:
-            self._listen(self._listener.http)
-            raise
+        """Keeps the trends."""
+        self.close()
+        self._listen(http)
 
     def close(self) -> None:
         self._listener.close()

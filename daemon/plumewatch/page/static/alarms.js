@@ -7,7 +7,7 @@ const SHAPES = {
   medium: "M12 .5 23.5 12 12 23.5.5 12z",
   low: "M12 1.5a10.5 10.5 0 1 0 .01 0z",
 };
-const STATES = { returned: "Cleared, not acknowledged", latched: "Latched until acknowledged" };
+const STATES = { returned: "Not acknowledged", latched: "Latched until acknowledged" };
 const MOST_LISTED = 200;
 
 /** A published message, with what its topic says. */
@@ -57,7 +57,7 @@ function headline(alarm) {
 
 function stateWords(alarm) {
   if (alarm.shelved_until) return `Shelved until ${briefStamp(seconds(alarm.shelved_until))}`;
-  if (alarm.kind === "inhibit") return `Until ${briefStamp(seconds(alarm.until))}`;
+  if (alarm.kind === "inhibit") return `Ends ${briefStamp(seconds(alarm.until))}`;
   return STATES[alarm.state] ?? capital(alarm.state);
 }
 
@@ -72,7 +72,7 @@ function alarmRow(site, alarm) {
     { "data-topic": alarm.topic },
     badge(alarm.priority, toneOf(alarm)),
     html("div.what", html("b", headline(alarm)), placeLink(site, alarm.owner)),
-    html("div.when", feed.live && html("span.state", stateWords(alarm)), `since ${briefStamp(alarm.since)}`),
+    html("div.when", feed.live && html("span.state", stateWords(alarm)), `${alarm.active ? "Raised" : "Cleared"} ${briefStamp(alarm.since)}`),
     alarm.active && html("p", alarm.message),
   );
 }
@@ -81,16 +81,19 @@ function alarmRow(site, alarm) {
 function alarmPanel() {
   const [list, summary, rest] = [html("ul.alarms"), html("summary"), html("ul.alarms")];
   const folded = html("details", summary, rest);
+  const more = html("p.more", { hidden: "" });
   const rows = (site, alarms) => [
     alarms.slice(0, MOST_LISTED).map((alarm) => alarmRow(site, alarm)),
     alarms.length > MOST_LISTED && html("li.calm", `and ${alarms.length - MOST_LISTED} more`),
   ];
   return {
-    root: html("section.card.alarm-panel", { "aria-label": "Alarms" }, list, folded),
+    root: html("section.card.alarm-panel", { "aria-label": "Alarms" }, list, more, folded),
     show(site, alarms) {
       const standing = alarms.filter((alarm) => alarm.state !== "returned");
       const cleared = alarms.filter((alarm) => alarm.state === "returned");
       fill(list, standing.length ? rows(site, standing) : html("li.calm", "No active alarms"));
+      fill(more, `${plural(standing.length, "alarm")} in all: scroll for the rest`);
+      more.hidden = list.scrollHeight <= list.clientHeight;
       fill(summary, `${plural(cleared.length, "cleared alarm")}, not acknowledged`);
       fill(rest, rows(site, cleared));
       folded.hidden = !cleared.length;

@@ -1,28 +1,27 @@
 // The plan of an area, drawn in pixels so that its text is readable at any size.
 
 const MARK_PX = 9; // half the size of a source or a detector
+const TRAIL_SPREAD = 0.15; // half a trail's width over its length: a plume meanders
 
 function planCard(title) {
-  const [wind, canvas, note] = [html("div.wind"), html("div.plan"), html("div.note")];
+  const [wind, marks, note, legend] = [html("div.wind"), html("div"), html("div.note"), html("div")];
   const heading = html("span", title);
-  const legend = html("div");
+  const picture = html("img", { alt: "", onload: draw, onerror: draw }); // kept, so that it loads once
+  const canvas = html("div.plan", picture, marks);
   let shown = null;
-  let brokenDrawing = null;
 
   function draw() {
     if (!shown || !canvas.clientWidth) return;
     const [view, situation] = shown;
-    const onerror = () => {
-      brokenDrawing = view.name;
-      draw();
-    };
-    const broken = brokenDrawing === view.name;
-    const picture = view.drawing && !broken && { href: feed.drawing(view.name), onerror };
-    fill(canvas, planOf(view, situation, canvas.clientWidth, picture));
+    const projection = projectionOf(view, canvas.clientWidth);
+    const broken = view.drawing && placePicture(picture, view, projection);
+    picture.hidden = !view.drawing || broken || !picture.complete;
+    fill(marks, planOf(view, situation, projection));
     fill(wind, view.wind_tags.length ? windDial(situation.wind) : "No anemometer");
     fill(legend, planKey(situation.leak));
     const frame = situation.time ? `Frame of ${briefStamp(situation.time)}` : "No readings yet";
-    fill(note, broken && html("b", "The drawing cannot be shown. "), frame);
+    const merged = situation.merged && " · a long recording keeps its peaks, not every frame";
+    fill(note, broken && html("b", "The drawing cannot be shown. "), frame, merged);
   }
 
   return {
@@ -36,12 +35,23 @@ function planCard(title) {
   };
 }
 
+/** Says whether it has failed to load. */
+function placePicture(picture, view, { place }) {
+  const address = feed.drawing(view.name);
+  if (picture.getAttribute("src") !== address) picture.src = address;
+  const [[left, bottom], [right, top]] = view.drawing.map(place);
+  const box = { left, top, width: right - left, height: bottom - top };
+  for (const [side, pixels] of Object.entries(box)) picture.style[side] = `${pixels}px`;
+  return picture.complete && !picture.naturalWidth;
+}
+
 function planKey(leak) {
   return key([
     ["source", "Source"],
     ["detector", "Detector"],
     leak && [`detector.sighted.${toneOf(leak)}`, "Saw gas lately"],
-    ["glow", "Gas now"],
+    leak && [`trail.${toneOf(leak)}`, "Where it came from"],
+    [`glow.${leak ? toneOf(leak) : ""}`, "Gas now"],
   ]);
 }
 
@@ -73,28 +83,23 @@ function projectionOf(view, width) {
   return { width, height, scale, place };
 }
 
-function planOf(view, situation, width, picture) {
-  const projection = projectionOf(view, width);
-  const { height, place } = projection;
+function planOf(view, situation, projection) {
+  const { width, height, place } = projection;
   const sources = situation.sources.map((source) => sourceMark(source, place(source.at)));
-  const detectors = situation.detectors.map((each) => detectorMark(each, place(each.at), width));
+  const names = shortTags(view.detectors.map((each) => each.tag));
+  const detectors = situation.detectors.map((each, n) => detectorMark(each, names[n], place(each.at), width));
   const marks = [...detectors, ...sources].sort((a, b) => a.weight - b.weight);
   const glows = situation.detectors.filter((each) => each.glow > 0.2);
   return svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `Plan of ${view.name}` },
-    svg("g", picture && drawingOf(view.drawing.map(place), picture)),
     svg("g.breeze", situation.wind?.speed >= CALM_M_S && breezeOf(situation.wind, projection)),
+    svg(`g.trails.${toneOf(situation.leak)}`, situation.leak && trailsOf(situation, projection)),
     svg("g", glows.map((each) => glowOf(each, place(each.at), situation.leak, width))),
     scaleBar(projection, view.in_feet),
     svg("g", marks.map((mark) => mark.shape)),
     svg("g", labelsOf(marks.toReversed(), projection)),
   );
-}
-
-function drawingOf([[left, bottom], [right, top]], picture) {
-  const box = { x: left, y: top, width: right - left, height: bottom - top };
-  return svg("image", { ...box, preserveAspectRatio: "none", ...picture });
 }
 
 function breezeOf(wind, { width, height }) {
@@ -105,6 +110,26 @@ function breezeOf(wind, { width, height }) {
     const transform = `translate(${x} ${y}) rotate(${Math.round(wind.from)})`;
     return svg("path", { d: "M0-11V11m-4-6 4 6 4-6", transform });
   });
+}
+
+/** Each detector that saw gas points up the wind that brought it. They cross near the leak. */
+function trailsOf({ detectors, sources }, { place, width }) {
+  const pointing = detectors.filter((each) => each.sighting?.wind_from_deg != null);
+  const strongest = largest(pointing.map((each) => each.sighting.excess_ppm));
+  const blamed = sources.filter((each) => each.tone).map((each) => place(each.at));
+  const trail = ({ at, sighting }) => {
+    const [x, y] = place(at);
+    const distances = blamed.map(([sourceX, sourceY]) => Math.hypot(sourceX - x, sourceY - y));
+    const length = Math.round(blamed.length ? largest(distances) * 1.15 + 50 : width / 2);
+    return svg("path", {
+      d: `M0 0 ${-length * TRAIL_SPREAD} ${-length}H${length * TRAIL_SPREAD}z`,
+      transform: `translate(${x} ${y}) rotate(${sighting.wind_from_deg})`,
+      fill: "url(#fading)",
+      opacity: (0.22 * Math.sqrt(sighting.excess_ppm / strongest)).toFixed(2),
+    });
+  };
+  const stops = [svg("stop", { offset: 0, "stop-opacity": 0 }), svg("stop", { offset: 0.4 })];
+  return [svg("linearGradient", { id: "fading", x2: 0, y2: 1 }, stops), pointing.map(trail)];
 }
 
 function glowOf(detector, [cx, cy], leak, width) {
@@ -138,26 +163,23 @@ function sourceMark(source, [x, y]) {
     svg("rect.body", square),
     svg("rect.level", { ...square, y: MARK_PX - level, height: level }),
   );
-  const weight = (source.tone ? 4 : 1) + source.chance;
+  const weight = (source.tone ? 5 : 2) + source.chance;
   const radius = source.named ? 20 : MARK_PX;
   return { x, y, radius, shape, weight, alarming: Boolean(source.tone), kind: "source", lines: [source.name, remark] };
 }
 
-function detectorMark(detector, [x, y], width) {
+function detectorMark(detector, name, [x, y], width) {
   const shape = svg(
-    `g.detector.${detector.tone}.${detector.out ? "out" : detector.sighted ? "sighted" : ""}`,
+    `g.detector.${detector.tone}.${detector.reading ? "" : "silent"}.${detector.out ? "out" : detector.sighting ? "sighted" : ""}`,
     { transform: `translate(${x} ${y})` },
-    svg("title", `${detector.tag}: ${detector.reading} ${detector.remark}`),
+    svg("title", [`${detector.tag}:`, detector.reading, detector.remark].filter(Boolean).join(" ")),
     detector.alarm && svg("circle.ring", { r: 11 }),
     svg("circle.body", { r: 6.5 }),
     detector.out && svg("path", { d: "M-7-7 7 7M-7 7 7-7" }),
   );
   const telling = detector.alarm || detector.glow > 0.2 || width >= 500;
-  const reading = !detector.out && telling && detector.reading;
-  const lines = [shortTag(detector.tag), [reading, detector.remark.toUpperCase()].filter(Boolean).join(" ")];
-  const weight = (detector.tone ? 2 : 0) + detector.glow;
+  const reading = telling && detector.reading;
+  const lines = [name, [reading, detector.remark.toUpperCase()].filter(Boolean).join(" ")];
+  const weight = (detector.alarm ? 3 : detector.tone ? 1 : 0) + detector.glow;
   return { x, y, radius: MARK_PX, shape, weight, alarming: Boolean(detector.tone), kind: "detector", lines };
 }
-
-/** A long tag is mostly a path that its neighbours share. */
-const shortTag = (tag) => (tag.length > 16 ? `…${tag.slice(-14)}` : tag);

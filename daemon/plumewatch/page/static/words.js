@@ -18,6 +18,7 @@ const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 9 }).format
 
 /** Never 100 %: the model is not certain. */
 function percent(chance) {
+  if (chance === null) return "–";
   if (chance > 0.99) return ">99%";
   return chance < 0.01 ? "<1%" : `${Math.round(chance * 100)}%`;
 }

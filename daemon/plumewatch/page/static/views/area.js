@@ -22,7 +22,7 @@ function areaPage(name) {
       html(
         "div.column",
         card("suspects", "Sources", html("span.note", "Chance of leaking"), suspects),
-        card("detectors", "Detectors", html("span.note", "Tick to stress in trends"), html("div", { onchange }, detectors)),
+        card("detectors", "Detectors", html("span.note", "Tick to pick out in trends"), html("div", { onchange }, detectors)),
       ),
     ),
   );
@@ -66,13 +66,14 @@ function rateWords({ rate_kg_h: rate, rate_interval_kg_h: interval }) {
   return `Leaking about ${number(rate)} kg/h (${interval.map((end) => number(end)).join(" to ")})`;
 }
 
-function detectorRow({ tag, tone, remark, sighted, reading }) {
-  const state = remark || (sighted && "saw gas") || (reading === "–" ? "no reading" : "");
+function detectorRow({ tag, tone, remark, sighting, reading, unit, ppm_per_unit: perUnit }) {
+  const seen = sighting && `saw +${number(sighting.excess_ppm / perUnit, 2)} ${unit}`;
+  const state = remark || seen || (!reading && "no reading");
   return html(
     `tr.${tone}`,
     html("td", html("label", html("input", { type: "checkbox", value: tag }), tag)),
     html("td", state ? html("span.chip", capital(state)) : html("span.note", "OK")),
-    html("td", reading),
+    html("td", reading ?? "–"),
   );
 }
 
@@ -83,7 +84,7 @@ function areaTrends() {
 
   function rebuild(view, lines) {
     gas?.close();
-    const range = (_, low, high) => uPlot.rangeNum(Math.min(low ?? 0, 0), high || 1, 0.1, true);
+    const range = (_, low, high) => [Math.min(low ?? 0, -0.03 * (high || 1)), 1.08 * (high > 0 ? high : 1)];
     gas = new Chart({ series: lines.map((each) => each.series), height: 210, range });
     gasPlace.replaceChildren(gas.root);
     if (!wind && view.wind_tags.length) windPlace.append(...windChartParts((wind = windChart())));
@@ -159,7 +160,7 @@ function paintSetPoints(pen, view) {
 function windChart() {
   const compass = { splits: () => [0, 90, 180, 270, 360], values: () => [..."NESWN"] };
   return new Chart({
-    series: [dots("Wind from, degrees", "line", 3, { scale: "bearing" }), line("Wind, m/s", "soft")],
+    series: [dots("Wind from, degrees", "line", 2.5, { scale: "bearing" }), line("Wind, m/s", "soft", { width: 1 })],
     height: 140,
     range: (_, low, high) => [0, Math.ceil(high || 1)],
     right: { scale: "bearing", range: [0, 360], ...compass },

@@ -1,6 +1,5 @@
 // Past alarms and operators' actions, newest first.
 
-const EVENTS = { unacknowledged: "Active", normal: "Normal", returned: "Cleared" };
 const ACTIONS = { ack: "Acknowledged", shelve: "Shelved", inhibit: "Inhibited" };
 
 function historyPage() {
@@ -38,13 +37,26 @@ function historyPage() {
       const facts = JSON.stringify([records[0]?.number, records.length, wanted]);
       if (drawn === facts) return;
       drawn = facts;
-      const rows = records.filter(isNews).map((record) => historyRow(site, record));
+      const rows = withEvents(records).filter(isNews).map((record) => historyRow(site, record));
       const found = rows.filter((row) => row.textContent.toLowerCase().includes(wanted));
       const nothing = records.length ? "Nothing shown so far matches." : "Nothing has happened yet.";
       fill(list, found.length ? found : html("li.calm", nothing));
     },
     close() {},
   };
+}
+
+/** A message tells a state. What happened follows from the one before it on its topic. */
+function withEvents(records) {
+  const active = new Map();
+  const eventOf = ({ topic, payload }) => {
+    const before = active.get(topic) ?? (payload.sequence === 1 ? false : null);
+    active.set(topic, payload.active);
+    if (payload.state === "latched") return "Latched";
+    if (!payload.active) return "Cleared";
+    return before === null ? "Active" : before ? "Updated" : "Raised";
+  };
+  return records.toReversed().map((record) => ({ ...record, event: eventOf(record) })).reverse();
 }
 
 /** An action changes its alarm too, and that would say the same under the alarm's older time. */
@@ -70,7 +82,7 @@ function historyRow(site, record) {
   return html(
     "li",
     html("time", feed.live || !kind ? stamp(alarm.time) : html("a", visit, stamp(alarm.time))),
-    html("span.event", badge(alarm.priority, toneOf(alarm)), EVENTS[alarm.state] ?? capital(alarm.state)),
+    html("span.event", badge(alarm.priority, toneOf(alarm)), record.event),
     html("div.what", html("b", headline(alarm)), placeLink(site, alarm.owner)),
     html("p", alarm.message),
   );

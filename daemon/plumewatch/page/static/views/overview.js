@@ -7,22 +7,22 @@ function overviewPage() {
   const [tiles, tally] = [html("ul.tiles"), html("span.note")];
   const filter = html("input", { type: "search", placeholder: "Find by name", "aria-label": "Find by name" });
   filter.oninput = () => lens.choose({});
-  const top = html("div.overview", alarms.root, plan.root);
   const title = html("span");
+  const root = html("div.overview", alarms.root, plan.root, card("places", title, [tally, filter], tiles));
 
   async function showPlan(site) {
     const urgent = site.alarms.find((alarm) => alarm.calling && site.kinds.get(alarm.owner) === "area");
     const name = urgent?.owner ?? (site.areas.length === 1 ? site.areas[0] : null);
     const view = name && (await feed.area(name, GLANCE_S));
     plan.root.hidden = !view;
-    top.classList.toggle("with-plan", Boolean(view));
+    root.classList.toggle("with-plan", Boolean(view));
     if (!view) return;
     fill(plan.heading, placeLink(site, name));
     plan.show(view, situationOf(view, alarmsOf(site, name)));
   }
 
   return {
-    root: html("div.page", top, card("places", title, [tally, filter], tiles)),
+    root,
     async update(site) {
       const worst = new Map(site.alarms.filter((alarm) => alarm.active).reverse().map((alarm) => [alarm.owner, alarm]));
       const unheard = new Set(site.unheard);
@@ -34,9 +34,9 @@ function overviewPage() {
       const normal = names.filter((name) => !worst.has(name) && !unheard.has(name));
       fill(tally, `${whole(normal.length)} of ${whole(names.length)} normal`);
       filter.hidden = names.length < FILTER_FROM;
-      tiles.classList.toggle("many", !filter.hidden);
+      root.classList.toggle("many", !filter.hidden);
+      await showPlan(site); // first, since it sets the alarms' width
       alarms.show(site, site.alarms);
-      await showPlan(site);
     },
     close: plan.close,
   };

@@ -59,13 +59,13 @@ function referencesOf(view, n) {
   );
   const errors = measured.map((value, row) => value - raw[row]);
   const breached = errors.map((error, row) => Math.abs(error) > allowed[row]);
-  return { when, measured, allowed, errors, breached };
+  return { when, measured, raw, allowed, errors, breached };
 }
 
 function outputCard(tag, n) {
   const figures = html("dl.figures");
   const values = new Chart({
-    series: [line("Prediction", "line"), dots("Reference", "text", 4)],
+    series: [line("Prediction", "soft"), line("Network alone", "line", { dash: [3, 3], spanGaps: true }), dots("Reference", "text", 4)],
     height: 200,
   });
   const edge = line("", "line", { dash: [4, 4], width: 1 });
@@ -77,7 +77,7 @@ function outputCard(tag, n) {
   const half = (title, entries, chart) =>
     html("div", html("div.underneath", html("h3", title), key([...entries, ["cross", "Breach"]])), chart.root);
   const halves = [
-    half("Value", [["line.plain", "Prediction"], ["dot", "Reference"]], values),
+    half("Value", [["line", "Prediction"], ["line.plain.dashed", "Network alone"], ["dot", "Reference"]], values),
     half("Reference minus network", [["band", "Tolerance"]], errors),
   ];
 
@@ -93,7 +93,7 @@ function outputCard(tag, n) {
       },
     });
     const predicted = withBreaks(trend.times, [trend.columns[n]], patience);
-    values.show(uPlot.join([predicted, [when, measured]]), period, marks(measured));
+    values.show(uPlot.join([predicted, [when, references.raw, measured]]), period, marks(measured));
     const padded = (column, ends) => [ends(column[0]), ...column, ends(column.at(-1))];
     const times = [Math.min(period[0], when[0] ?? Infinity) - 1, ...when, Math.max(period[1], when.at(-1) ?? 0) + 1];
     const upper = padded(allowed, (end) => end ?? view.outputs[n].tolerance);
