@@ -1,6 +1,8 @@
 # Each target sets itself up. Without uv on the PATH, one is installed under .tools/.
 UV := $(shell command -v uv || echo .tools/bin/uv)
 export ORT_DISABLE_TELEMETRY := 1
+# uv compiles nothing, so without a cache each process would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint benchmark
 
