@@ -137,7 +137,7 @@ def payloads(name, count, seed):
     rng, producer = random.Random(seed), PRODUCERS[name]
     held = {} if name == "sparkplug" or seed % 2 else {"on_change": True, "alive_s": 60}
     intake, slowest = intake_for(producer.input | held, tags=("GD1", "x")), 0.0
-    for topic, payload in producer.greet(["GD1", "x"]):
+    for topic, payload in producer.greet({"GD1": 0, "x": 0}, T):
         intake.decode(topic, payload, False, Now(T, 0))
     for n in range(count):
         now = Now(T + n, n)

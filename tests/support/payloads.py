@@ -19,7 +19,7 @@ class Producer(NamedTuple):
     input: dict
     # (values by tag, stamp) to [(topic, payload)]. NaN is a value of bad quality.
     publish: Callable
-    greet: Callable = lambda tags: []  # what it sends once, first
+    greet: Callable = lambda values, stamp: []  # what it sends once, first
 
 
 def site_for(inputs, tags=("GD1", "GD2"), period_s=60, **sections):
@@ -112,19 +112,21 @@ def _alias(tag):
     return int.from_bytes(tag.encode()[-8:])
 
 
-def sparkplug_birth(tags):
+def _metric(tag, value):
+    alias = {"alias": _alias(tag)}
+    return alias | ({"is_null": True} if math.isnan(value) else {"double_value": value})
+
+
+def sparkplug_birth(values, stamp):
     metrics = [
-        {"name": tag.encode(), "alias": _alias(tag), "datatype": DOUBLE, "is_null": True}
-        for tag in tags
+        {"name": tag.encode(), "datatype": DOUBLE} | _metric(tag, value)
+        for tag, value in values.items()
     ]
-    return [("spBv1.0/Plant/NBIRTH/Edge", sparkplug_message(metrics, seq=0))]
+    return [("spBv1.0/Plant/NBIRTH/Edge", sparkplug_message(metrics, stamp, seq=0))]
 
 
 def sparkplug(values, stamp):
-    metrics = [
-        {"alias": _alias(tag)} | ({"is_null": True} if value is None else {"double_value": value})
-        for tag, value in _nulled(values).items()
-    ]
+    metrics = [_metric(tag, value) for tag, value in values.items()]
     return [("spBv1.0/Plant/NDATA/Edge", sparkplug_message(metrics, stamp))]
 
 

@@ -11,6 +11,7 @@ from plumewatch.site.inputs import Input
 
 _GOOD, _UNCERTAIN, _BAD = 0, 1, 2  # a status code's top two bits
 _UNITS_EXCEEDED = 0x4094  # uncertain, but it is how a detector says over-range
+_NUMERIC, _STATUS_CODE = range(1, 12), 19  # types; a status stands in for a bad Variant
 _NO_TIME = ("0001-01-01", "1601-01-01")
 _DATA_SET_HEADER = {"Payload", "DataSetWriterId", "DataSetWriterName", "MessageType"}
 # These might be fields too, but a keep-alive has nothing else.
@@ -79,13 +80,16 @@ def _field(field: Any, severity: int) -> tuple[float, Any]:
     if type(field) is not dict:
         # An uncertain data set has put defaults in place of its bad raw values.
         return number(field) if severity == _GOOD else math.nan, None
-    value = field.get("Value", field.get("Body"))
-    if type(value) is dict:
-        value = value.get("Body", value.get("Value"))
-    status = field.get("StatusCode", field.get("Status"))
-    good = severity < _BAD and (status is None or _severity(status) == _GOOD)
-    time = field.get("SourceTimestamp") or field.get("ServerTimestamp")
-    return number(value) if good else math.nan, time
+    good, time = severity < _BAD, None
+    while type(field) is dict:  # a DataValue holds a Variant, and a Variant may hold a DataValue
+        status, kind = field.get("StatusCode", field.get("Status")), field.get("UaType")
+        kind = kind or field.get("Type")
+        if kind == _STATUS_CODE or (status is not None and _severity(status) != _GOOD):
+            good = False
+        time = time or field.get("SourceTimestamp") or field.get("ServerTimestamp")
+        # The compact encoding leaves out a value of zero.
+        field = field.get("Value", field.get("Body", 0 if kind in _NUMERIC else None))
+    return number(field) if good else math.nan, time
 
 
 def _severity(status: Any) -> int:

@@ -42,6 +42,8 @@ def open_table(
         for usual in (_TAG_NAMES, _VALUE_NAMES, _QUALITY_NAMES)
     )
     long = tag and value and not columns
+    if tag and time and not value and not columns:
+        raise sheet.no_column("value", tag + time)
     absent = [name for name in tags if name not in columns and name not in optional]
     if not long and (absent or (tags and not columns)):
         raise sheet.no_column((absent or tags)[0], [*columns.values(), *time])
@@ -64,7 +66,7 @@ class _Layout:
         self._time = time
         self._times = Times(sheet, time) if time else None
 
-    def _dated(self, times: Sequence[float], values: Floats, lines: Sequence[int]) -> Floats:
+    def _dated(self, times: Floats, values: Floats, lines: Sequence[int]) -> Floats:
         """Rows with no time are dropped, unless readings would go with them."""
         rows: Floats = np.column_stack([times, values])
         undated = np.isnan(rows[:, 0])
@@ -110,7 +112,7 @@ class Wide(_Layout):
                 times[:] = self._times.column(time, lines, [0] * len(lines))
             elif not any_rows and np.isnan(values[0]).all():
                 times[0] = np.nan  # units
-            rows = self._dated(times.tolist(), values, lines)
+            rows = self._dated(times, values, lines)
             filled |= ~np.isnan(values).all(axis=0)
             any_rows |= len(rows) > 0
             yield rows
@@ -144,7 +146,11 @@ class Long(_Layout):
     ) -> None:
         super().__init__(sheet, tags, time)
         self._columns = columns
-        self._places = self._match_tags(optional)
+        self._optional = optional
+        self._place_of = {tag: place for place, tag in enumerate(tags)}
+        self._places: dict[str, int] = {}  # by the table's spelling
+        self._spellings: dict[str, str] = {}  # by tag
+        self._seen: set[str] = set()
 
     def blocks(self) -> Iterator[Floats]:
         assert self._times is not None
@@ -155,14 +161,19 @@ class Long(_Layout):
             tags, readings, *quality = cells[: len(self._columns)]
             values = numbers.column(readings, lines)
             for word in {w for column in quality for w in set(column) if _BAD_QUALITY.match(w)}:
-                bad = np.array(quality[0]) == word
+                bad = np.array(quality[0], object) == word
                 numbers.count(f"quality {word}", int((bad & ~np.isnan(values)).sum()))
                 values[bad] = np.nan
-            times = np.array(self._times.column(cells[len(self._columns) :], lines, tags))
-            rows = self._dated(times.tolist(), values[:, None], lines)
-            places = np.array([self._places[tag] for tag in tags])
+            times = self._times.column(cells[len(self._columns) :], lines, tags)
+            places = np.fromiter(map(self._places.__getitem__, tags), np.intp)
             any_rows = True
-            yield np.column_stack([rows, places[~np.isnan(times)]])
+            yield np.column_stack(
+                [self._dated(times, values[:, None], lines), places[~np.isnan(times)]]
+            )
+        for tag in self.tags if self._seen else ():
+            if tag not in self._spellings and tag not in self._optional:
+                hint = did_you_mean(tag, self._seen - self._places.keys())
+                raise UserError(f"{self.sheet.path}: no row has the tag {tag!r}.{hint}")
         self._finish(numbers, any_rows)
 
     def readings(self, rows: Floats) -> tuple[NDArray[np.intp], Floats, Floats]:
@@ -179,23 +190,26 @@ class Long(_Layout):
     def _wanted(self, columns: list[int]) -> Iterator[Block]:
         """Other tags' rows are left unread, whatever they hold."""
         for lines, cells in self.sheet.blocks(columns):
-            keep = [tag in self._places for tag in cells[0]]
-            if all(keep):
+            present = set(cells[0])
+            if new := present - self._seen:
+                self._meet(sorted(new), lines[-1])
+            if self._places.keys() >= present:
                 yield Block(lines, cells)
-            elif any(keep):
+            elif any(keep := list(map(self._places.__contains__, cells[0]))):
                 yield Block(list(compress(lines, keep)), [list(compress(c, keep)) for c in cells])
 
-    def _match_tags(self, optional: Collection[str]) -> dict[str, int]:
-        seen: set[str] = set()
-        for lines, (cells,) in self.sheet.blocks(self._columns[:1]):
-            seen.update(cells)
-            if len(seen) > MAX_TAGS:
-                raise self.sheet.error(lines[-1], f"the table has over {MAX_TAGS:,} tags.")
-        found = sorted(seen)
-        matched = names.match(self.tags, found)
-        places = {found[n]: p for p, tag in enumerate(self.tags) for n in matched.get(tag, ())}
-        for tag in self.tags:
-            if tag not in matched and tag not in optional:
-                hint = did_you_mean(tag, seen - places.keys())
-                raise UserError(f"{self.sheet.path}: no row has the tag {tag!r}.{hint}")
-        return places
+    def _meet(self, new: list[str], line: int) -> None:
+        """Works out which of these names, met for the first time, are wanted tags."""
+        self._seen.update(new)
+        if len(self._seen) > MAX_TAGS:
+            raise self.sheet.error(line, f"the table has over {MAX_TAGS:,} tags.")
+        for tag, hits in names.match(self.tags, new).items():
+            for name in (new[n] for n in hits):
+                known = self._spellings.setdefault(tag, name.strip())
+                if known == name.strip():
+                    self._places[name] = self._place_of[tag]
+                elif known != tag:
+                    raise UserError(
+                        f"{self.sheet.path}: both {known!r} and {name!r} could be the tag "
+                        f"{tag!r}. Rename one."
+                    )

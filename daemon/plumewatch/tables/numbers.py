@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from plumewatch.tables.sheet import Block, Sheet, listed
 
 _MAX_WORDS = 100
+_MAX_SHAPES = 10_000
 _SWITCH = {"true": 1.0, "false": 0.0}
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
-_STARTS_AS_NUMBER = re.compile(r"[-+]?[.,]?\d")
+_STARTS_AS_NUMBER = re.compile(r"[-+(]?[.,]?\d")
+_SHAPE = str.maketrans("23456789", "1" * 8)
 _SPELLING = {
     mark: re.compile(
         rf"[-+]?(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
@@ -37,9 +39,9 @@ class Numbers:
 
     def column(self, cells: Sequence[str], lines: Sequence[int]) -> NDArray[np.float64]:
         """NaN for blanks, status words and markers."""
-        values = self._all_plain(cells)
-        if values is None:
-            values = np.array([self._cell(*pair) for pair in zip(cells, lines, strict=True)])
+        values = np.array(_floats(self._as_python_spells(cells)))
+        for n in np.flatnonzero(~np.isfinite(values)).tolist():
+            values[n] = self._cell(cells[n], lines[n]) if cells[n] else math.nan
         for marker in self._markers:
             marked = values == marker
             self.count(f"{marker:g}", int(marked.sum()))
@@ -58,20 +60,14 @@ class Numbers:
                 f"{self._words.total():,} cells were read as missing: {listed(kinds, False, 6)}."
             )
 
-    def _all_plain(self, cells: Sequence[str]) -> NDArray[np.float64] | None:
-        """The quick way, for columns of nothing but numbers and blanks."""
-        joined = "".join(cells)
-        if "_" in joined or (self.mark == "," and "." in joined):
-            return None
-        if self._marker_texts and not self._marker_texts.isdisjoint(cells):
-            return None
+    def _as_python_spells(self, cells: Sequence[str]) -> list[str]:
+        """Whatever `float` would misread is spoilt, so that it gets a closer look."""
+        if self._marker_texts:
+            cells = ["" if cell.strip() in self._marker_texts else cell for cell in cells]
+        text = "\0".join(cells).replace("_", "?")
         if self.mark == ",":
-            cells = [cell.replace(",", ".") for cell in cells]
-        try:
-            values = np.array([float(cell) if cell else math.nan for cell in cells])
-        except ValueError:
-            return None
-        return values if np.isfinite(values).sum() + cells.count("") == len(cells) else None
+            text = text.replace(".", "?").replace(",", ".")
+        return [cell or "nan" for cell in text.split("\0")]
 
     def _cell(self, cell: str, line: int) -> float:
         text = cell.strip().translate(_TYPOGRAPHY)
@@ -94,11 +90,17 @@ class Numbers:
     def _settle_mark(self, blocks: Iterable[Block]) -> str:
         sure: dict[str, tuple[int, str]] = {}
         unsure: dict[str, tuple[int, str]] = {}
+        shapes: set[str] = set()  # cells that differ only in their digits say the same
         for block in blocks:
             for column in block.columns:
-                for line, cell in zip(block.lines, column, strict=True):
-                    if "," in cell or "." in cell:
+                own = "\0".join(column).translate(_SHAPE).split("\0")
+                if shapes.issuperset(own):
+                    continue
+                for line, cell, shape in zip(block.lines, column, own, strict=True):
+                    if shape not in shapes and cell.strip() not in self._marker_texts:
                         self._weigh(cell.strip().translate(_TYPOGRAPHY), line, sure, unsure)
+                        if len(shapes) < _MAX_SHAPES:
+                            shapes.add(shape)
             if sure:
                 break
         if len(sure) == 2:
@@ -110,13 +112,12 @@ class Numbers:
             )
         if sure:
             return next(iter(sure))
-        if "," not in unsure:
-            return "."
-        if self._sheet.delimiter == ";" and "." not in unsure:
-            return ","  # why spreadsheets use semicolons at all
-        line, text = unsure[","]
+        usual = "," if self._sheet.delimiter == ";" else "."  # why spreadsheets use semicolons
+        if unsure.keys() <= {usual}:
+            return usual
+        line, text = unsure["." if usual == "," else ","]
         raise self._sheet.error(
-            line, f"the comma in {text!r} may mark decimals or thousands. {_FIX}"
+            line, f"the mark in {text!r} may set off decimals or thousands. {_FIX}"
         )
 
     def _weigh(
@@ -126,10 +127,22 @@ class Numbers:
         sure: dict[str, tuple[int, str]],
         unsure: dict[str, tuple[int, str]],
     ) -> None:
-        if not _STARTS_AS_NUMBER.match(text) or text in self._marker_texts:
+        if not _STARTS_AS_NUMBER.match(text) or not {",", "."} & set(text):
             return
         marks = [mark for mark, spelling in _SPELLING.items() if spelling.fullmatch(text)]
         if len(marks) == 1:
             sure.setdefault(marks[0], (line, text))
         elif marks:
             unsure.setdefault("," if "," in text else ".", (line, text))
+
+
+def _floats(texts: list[str]) -> list[float]:
+    """NaN for each that is no number."""
+    values: list[float] = []
+    rest = iter(texts)
+    while len(values) < len(texts):
+        try:
+            values.extend(map(float, rest))
+        except ValueError:
+            values.append(math.nan)
+    return values

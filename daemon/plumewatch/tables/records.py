@@ -109,7 +109,7 @@ class _Cells:
     def _values(self, name: str, block: Block) -> list[Any]:
         if self._times and name in self._timed:
             stamps = self._times.column(block.columns, block.lines, [None] * len(block.lines))
-            return [None if math.isnan(stamp) else utc(stamp) for stamp in stamps]
+            return [None if math.isnan(stamp) else utc(stamp) for stamp in stamps.tolist()]
         if name in self._numeric:
             values = self._numbers.column(block.columns[0], block.lines).tolist()
             return [None if math.isnan(value) else value for value in values]

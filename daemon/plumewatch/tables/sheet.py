@@ -3,7 +3,9 @@
 import csv
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from functools import partial
+from itertools import accumulate, chain, compress, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -17,6 +19,7 @@ _BLOCK_CELLS = 20_000
 _SAMPLE_BYTES = 1 << 18
 _DELIMITERS = ",;\t|"
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_LINE_END = re.compile(r"\r\n?|\n")
 _SUMMARY = re.compile(
     r"\s*(```.*|((grand |sub)?totals?|sum|average|mean|min(imum)?|max(imum)?):?)\s*", re.I
 )
@@ -60,11 +63,28 @@ class Sheet:
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         """Those columns, some rows at a time. Each call starts from the top."""
-        rows = self._rows(max(columns, default=0))
-        while block := list(islice(rows, max(1, _BLOCK_CELLS // len(self.header)))):
-            lines, cells = zip(*block, strict=True)
-            by_column = list(zip(*cells, strict=False))
-            yield Block(lines, [by_column[column] for column in columns])
+        width = len(self.header)
+        lead = next(n for n, title in enumerate(self.header) if title)
+        for lines, rows in self._rows():
+            if set(map(len, rows)) != {width}:
+                rows = [
+                    row if len(row) == width else self._fitted(row, line, max(columns, default=0))
+                    for row, line in zip(rows, lines, strict=True)
+                ]
+            # Rows that hold no data give themselves away in the first named column.
+            if suspect := {
+                cell
+                for cell in set(map(itemgetter(lead), rows))
+                if not cell[:1].isdigit()
+                and (cell.strip() in ("", self.header[lead]) or _SUMMARY.fullmatch(cell))
+            }:
+                keep = [
+                    row[lead] not in suspect or self._is_data(row, line)
+                    for row, line in zip(rows, lines, strict=True)
+                ]
+                lines, rows = list(compress(lines, keep)), list(compress(rows, keep))
+            if rows:
+                yield Block(lines, [list(map(itemgetter(column), rows)) for column in columns])
 
     def skip(self, line: int) -> None:
         self._skipped.add(line)
@@ -77,21 +97,25 @@ class Sheet:
             notes.append(f"skipped lines that hold no data, such as units or totals: {lines}.")
         return [f"{self.path}: {note}" for note in notes]
 
-    def _rows(self, last_needed: int) -> Iterator[tuple[int, list[str]]]:
-        width = len(self.header)
+    def _rows(self) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
+        """Some rows at a time, with the line on which each starts."""
         with self._open() as file:
             lines = islice(self._lines(file), self.header_line, None)
             reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-            line = self.header_line
-            try:
-                for row in reader:
-                    line = self.header_line + reader.line_num
-                    if len(row) != width:
-                        row = self._fitted(row, line, last_needed)
-                    if row[0][:1].isdigit() or self._is_data(row, line):
-                        yield line, row
-            except csv.Error as error:
-                raise self.error(line + 1, f"a quotation mark is unmatched ({error}).") from error
+            while True:
+                first = self.header_line + reader.line_num + 1
+                rows: list[list[str]] = []
+                try:
+                    rows.extend(islice(reader, max(1, _BLOCK_CELLS // len(self.header))))
+                except csv.Error as error:
+                    line = first + sum(map(_height, rows))
+                    raise self.error(line, f"a quotation mark is unmatched ({error}).") from error
+                if not rows:
+                    return
+                if first + len(rows) == self.header_line + reader.line_num + 1:
+                    yield range(first, first + len(rows)), rows
+                else:
+                    yield list(accumulate(map(_height, rows[:-1]), initial=first)), rows
 
     def _is_data(self, row: list[str], line: int) -> bool:
         first = next((cell for cell in row if cell.strip()), None)
@@ -120,13 +144,23 @@ class Sheet:
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         csv.field_size_limit(MAX_LINE_CHARACTERS)
-        try:
-            while line := file.readline(MAX_LINE_CHARACTERS):
-                if len(line) == MAX_LINE_CHARACTERS:
-                    raise UserError(f"{self.path}: a line has over {len(line):,} characters.")
-                yield line.removeprefix("\ufeff")
-        except UnicodeError as error:
-            raise UserError(f"{self.path}: it is not {self._encoding} text ({error}).") from error
+        lines = iter(partial(file.readline, MAX_LINE_CHARACTERS), "")
+
+        def some() -> list[str]:
+            try:
+                found = list(islice(lines, 32))
+            except UnicodeError as error:
+                raise UserError(
+                    f"{self.path}: it is not {self._encoding} text ({error})."
+                ) from error
+            text = "".join(found)
+            if len(text) >= MAX_LINE_CHARACTERS and MAX_LINE_CHARACTERS in map(len, found):
+                raise UserError(f"{self.path}: a line has over {MAX_LINE_CHARACTERS:,} characters.")
+            if "\ufeff" in text or "\0" in text:  # from files joined end to end, and padding
+                return [line.removeprefix("\ufeff").replace("\0", " ") for line in found]
+            return found
+
+        return chain.from_iterable(iter(some, []))
 
     def _detect_encoding(self) -> str:
         import chardet
@@ -155,9 +189,14 @@ class Sheet:
                     )
                     if score > best:
                         best, header = score, (number, delimiter, [cell.strip() for cell in row])
-        if header is None:
+        if header is None or not any(header[2]):
             raise UserError(f"{self.path}: it has no header line that names its columns.")
         return header
+
+
+def _height(row: list[str]) -> int:
+    """In lines, since a quoted cell may hold several."""
+    return 1 + len(_LINE_END.findall(",".join(row)))
 
 
 def listed(items: Sequence[str], quote: bool = True, most: int = 12) -> str:

@@ -1,13 +1,20 @@
 """A table's time column, or its date and time columns, as epoch seconds."""
 
+import calendar
 import math
 import re
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from plumewatch import stamps
+from plumewatch.errors import UserError
 from plumewatch.site.tables import DateOrder
 from plumewatch.tables import dates, names
+from plumewatch.tables.passes import Passes
 from plumewatch.tables.sheet import Sheet
 
 TIME_NAMES = (
@@ -27,6 +34,7 @@ TIME_NAMES = (
 DATE_NAMES = ("date", "datum")
 _NUMBER = re.compile(r"\d+([.,]\d*)?([eE][-+]?\d+)?")
 _MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
+_EPOCH = datetime(1970, 1, 1)
 _EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 _EXCEL_DAYS = (32_874, 73_051)  # 1990 to 2099
 _SETTING = "under [tables] in the site file"
@@ -66,28 +74,35 @@ class Times:
         self._order = sheet.settings.date_order
         self._numbers = sheet.settings.time_numbers
         self._compact = dates.compact(first_cell(sheet, fields[0][0])) and not self._numbers
-        self._latest: dict[Hashable, tuple[float, float]] = {}  # stamp, and the step to it
+        self._passes = Passes(zoned=self._zone is not None)
         self._assumed_utc = False
 
     def column(
         self, cells: Sequence[Sequence[str]], lines: Sequence[int], series: Sequence[Hashable]
-    ) -> list[float]:
+    ) -> NDArray[np.float64]:
         """NaN where a cell holds no digit. Rows of one `series` follow each other in time."""
-        found = []
-        last_text, moment = None, None
-        for text, line, key in zip(_joined(cells), lines, series, strict=True):
+        keys: Sequence[Any] = cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
+        first_lines = dict(zip(reversed(keys), reversed(lines), strict=True))
+        found, doubts = {}, {}
+        for key in dict.fromkeys(keys):
+            text = key if len(cells) == 1 else f"{_MIDNIGHT.sub('', key[0].strip())} {key[1]}"
             try:
-                if text != last_text:
-                    last_text, moment = text, self._moment(text.strip(), line)
-                if isinstance(moment, datetime):
-                    stamp = moment.timestamp() if moment.tzinfo else self._local(moment, key)
-                    found.append(stamps.checked(stamp))
-                else:
-                    found.append(math.nan if moment is None else moment)
+                found[key], later = self._stamps(self._moment(text.strip(), first_lines[key]))
             except (ValueError, OverflowError) as error:
-                problem = f"cannot read {text[:60]!r} as a time: {error}."
-                raise self._sheet.error(line, problem) from error
-        return found
+                raise self._error(first_lines[key], text, error) from error
+            if later is not None:
+                doubts[key] = text, later
+        times = np.fromiter(map(found.__getitem__, keys), np.float64, len(keys))
+        if not doubts:
+            self._passes.skip(series, times)
+            return times
+        for n, key in enumerate(keys):
+            text, later = doubts.get(key, ("", None))
+            try:
+                times[n] = self._passes.choose(series[n], found[key], later)
+            except ValueError as error:
+                raise self._error(lines[n], text, error) from error
+        return times
 
     def report(self) -> None:
         if self._assumed_utc:
@@ -135,24 +150,23 @@ class Times:
         # Days are printed to few places, so 06:01 may come out a moment before the minute.
         return _EXCEL_DAY_ZERO + timedelta(seconds=round(number * 86_400))
 
-    def _local(self, moment: datetime, series: Hashable) -> float:
-        """In the hour that the clocks repeat, the order of the rows tells which pass it is."""
-        early, late = stamps.local_stamps(moment, self._zone or UTC)
-        if early > late:
-            raise ValueError(f"clocks in {self._zone} skip that hour; check `timezone` {_SETTING}")
-        latest, step = self._latest.get(series, (math.nan, 0.0))
-        stamp = early
+    def _stamps(self, moment: datetime | float | None) -> tuple[float, float | None]:
+        """The stamp, and a second meaning if the clocks may have been put back at that time."""
+        if not isinstance(moment, datetime):
+            return math.nan if moment is None else moment, None
+        if moment.tzinfo:
+            return stamps.checked(moment.timestamp()), None
         if self._zone is None:
             self._assumed_utc = True
-            if step * (stamp - latest) < 0 and _like_end_of_summer(moment, step, stamp - latest):
-                raise ValueError(f"the hour repeats, as local time does. Set `timezone` {_SETTING}")
-        elif early < late:
-            if series is None:
-                raise ValueError(f"clocks in {self._zone} pass it twice; add its offset")
-            stamp = late if (late < latest if step < 0 else early <= latest < late) else early
-        if stamp != latest:
-            self._latest[series] = (stamp, stamp - latest)
-        return stamp
+            stamp = stamps.checked((moment - _EPOCH).total_seconds())
+            return stamp, stamp if moment.hour < 4 and moment.weekday() == calendar.SUNDAY else None
+        early, late = stamps.local_stamps(moment, self._zone)
+        if early > late:
+            raise ValueError(f"clocks in {self._zone} skip that hour; check `timezone` {_SETTING}")
+        return stamps.checked(early), late if early < late else None
+
+    def _error(self, line: int, text: str, cause: Exception) -> UserError:
+        return self._sheet.error(line, f"cannot read {text[:60]!r} as a time: {cause}.")
 
     def _settle_order(self, day: str, line: int) -> DateOrder:
         """Reads on until only one order makes a date of every cell."""
@@ -182,14 +196,3 @@ class Times:
         for field in self._fields:
             for block in self._sheet.blocks(field[:1]):
                 yield from {dates.CLOCK.sub("", cell).strip(" ,_T") for cell in block.columns[0]}
-
-
-def _joined(cells: Sequence[Sequence[str]]) -> Sequence[str]:
-    if len(cells) == 1:
-        return cells[0]
-    return [f"{_MIDNIGHT.sub('', day.strip())} {clock}" for day, clock in zip(*cells, strict=True)]
-
-
-def _like_end_of_summer(moment: datetime, step: float, turn: float) -> bool:
-    """Evenly spaced rows turn back by one hour, early on a Sunday."""
-    return moment.weekday() == 6 and moment.hour < 4 and abs(abs(turn - step) - 3600) < 1

@@ -26,7 +26,7 @@ class Feed:
     def __init__(self, name):
         self.producer = PRODUCERS[name]
         self.intake = intake_for(self.producer.input)
-        self.send(self.producer.greet(["GD1", "GD2"]))
+        self.send(self.producer.greet({"GD1": 0, "GD2": 0}, T - 1))
         self.topic, self.payload = self.producer.publish({"GD1": 1.5}, T)[0]
 
     def send(self, messages):

@@ -124,6 +124,12 @@ def test_kepware_falls_back_on_the_messages_time_and_can_prefix_tags():
         ({"Value": 3.5, "Status": {"Code": 0x808C0000}}, "bad"),
         ({"StatusCode": 0x80000000}, "bad"),
         ({"Value": "NaN"}, "bad"),
+        ({"UaType": 11}, 0),
+        ({"Value": {"Type": 10}}, 0),
+        ({"UaType": 11, "Status": {"Code": 0x808C0000}}, "bad"),
+        ({"Type": 19, "Body": 0x808C0000}, "bad"),
+        ({"Type": 23, "Body": {"Value": {"Type": 11, "Body": 1}, "Status": 0x40900000}}, "bad"),
+        ({}, "bad"),
         (None, "bad"),
     ],
 )
