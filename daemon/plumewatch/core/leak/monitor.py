@@ -12,10 +12,12 @@ from plumewatch.core.leak.background import Array
 from plumewatch.core.leak.decision import BELIEVED
 from plumewatch.core.leak.scorer import RecurrentScorer, Scorer
 from plumewatch.core.leak.watch import LeakView, Watch
+from plumewatch.core.leak.windowed import WindowedScorer
 from plumewatch.errors import UserError
 from plumewatch.messages.leak import LeakAlarm
 from plumewatch.models.leak_spec import LeakSpec
 from plumewatch.models.model import Model
+from plumewatch.models.windowed_spec import WindowedSpec
 from plumewatch.site.areas import Area
 
 __all__ = ["LeakMonitor", "LeakView", "scorer_for"]
@@ -67,6 +69,8 @@ def scorer_for(model: Model) -> Scorer:
     spec = model.manifest.spec
     if isinstance(spec, LeakSpec):
         return RecurrentScorer(model, spec)
+    if isinstance(spec, WindowedSpec):
+        return WindowedScorer(model, spec)
     raise UserError(
         "an area's `model` is not a leak model. Remove the key to use the built-in one, or "
         "make one with `plumewatch-export leak SITE`."

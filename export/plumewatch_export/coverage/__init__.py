@@ -1,0 +1,1 @@
+"""How well a layout sees each source, and where detectors would do better. Start at `study`."""
