@@ -1,14 +1,17 @@
 """What the status page costs the daemon, and what a report costs a replay.
 
-python -m tests.benchmarks.page [live] [report]
+python -m tests.benchmarks.page [live] [delay] [report]
 """
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +20,21 @@ from plumewatch.site.load import load_site
 from plumewatch_export.embedded_broker import free_port
 from tests.benchmarks.subjects import cpu_seconds, peak_mb, started
 from tests.benchmarks.workload import Workload, rows, send
-from tests.support.broker import wait_until
-from tests.support.page import DESKTOP, chromium, get, write_readings
+from tests.support.broker import Broker, wait_until
+from tests.support.page import (
+    DESKTOP,
+    Gateway,
+    area_rows,
+    chromium,
+    get,
+    module_site,
+    write_readings,
+)
 
 WATCH_S = 20
-LIVE = ((1, 20_000), (100, 1_500))  # areas and frames: enough to fill the trends several times
+TREND = "/api/area?name=module"
+# Areas, detectors in each, and frames: enough to fill the trends and merge them.
+LIVE = ((1, 11, 20_000), (10, 11, 10_000), (100, 11, 1_500), (1, 100, 10_000))
 REPORTS = ((1, 5_000), (1, 50_000), (10, 5_000))
 
 
@@ -61,12 +74,65 @@ def live(browser, workload, packets, page_port):
 
 
 def compare_live(browser):
-    print("| Areas | Frames each | Page | Peak memory | CPU a reading | CPU at rest |")
-    for areas, frames in LIVE:
-        workload = Workload(areas, frames, "kepware")
+    print(
+        "| Areas | Detectors each | Frames each | Page | Peak memory | CPU a reading | CPU at rest |"
+    )
+    for areas, detectors, frames in LIVE:
+        workload = Workload(areas, frames, "kepware", detectors)
         packets = list(workload.packets())
         for name, port in (("off", None), ("open", free_port())):
-            print(f"| {areas} | {frames:,} | {name} | {live(browser, workload, packets, port)} |")
+            costs = live(browser, workload, packets, port)
+            print(f"| {areas} | {detectors} | {frames:,} | {name} | {costs} |")
+
+
+def stuck(stack, port):
+    for _ in range(32):
+        client = stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+        client.sendall(f"GET {TREND} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode() * 50)
+
+
+def greedy(stack, port):
+    clients = stack.enter_context(get_context("fork").Pool(4))
+    clients.map_async(ask_for_ever, [port] * 4, chunksize=1)
+
+
+def ask_for_ever(port):
+    while True:
+        get(port, TREND)
+
+
+def set_point_delay(gateway, area, detector):
+    """From publishing a high reading to hearing its alarm, in ms."""
+    time.sleep(0.1)
+    heard, sent = len(gateway.client.received), time.monotonic()
+    gateway.client.publish(f"plant/{detector.tag}", 50)
+
+    def alarm():
+        news = gateway.client.received[heard:]
+        return next((m for m in news if f"/{area.name}/high/" in m.topic), None)
+
+    return 1000 * (wait_until(alarm).timestamp - sent)
+
+
+def compare_delays(_browser):
+    print("| Clients | Median | 9 in 10 | Daemon's CPU | Peak memory |")
+    text = module_site(11).replace("zero_below = 1", "high = 20")
+    for clients in (None, stuck, greedy):
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            broker = stack.enter_context(Broker(folder))
+            gateway = stack.enter_context(Gateway(broker, folder, text, past_s=20_000))
+            first, *others = gateway.site.areas
+            gateway.send(first, area_rows(first, 3000))
+            gateway.client.wait_for("/status", lambda status: status["frames"] >= 2999)
+            if clients:
+                clients(stack, gateway.port)
+            cpu, began = cpu_seconds(gateway.process), time.monotonic()
+            delays = [set_point_delay(gateway, a, d) for a in others for d in a.detectors]
+            share = (cpu_seconds(gateway.process) - cpu) / (time.monotonic() - began)
+            median, most = np.percentile(delays, [50, 90])
+            name, peak = clients.__name__ if clients else "none", peak_mb(gateway.process)
+            print(f"| {name} | {median:.1f} ms | {most:.1f} ms | {share:.0%} | {peak:.1f} MB |")
 
 
 def replay_cost(folder, *options):
@@ -104,7 +170,7 @@ def compare_reports(browser):
 
 
 if __name__ == "__main__":
-    parts = {"live": compare_live, "report": compare_reports}
+    parts = {"live": compare_live, "delay": compare_delays, "report": compare_reports}
     with chromium() as running:
         for part in sys.argv[1:] or parts:
             parts[part](running)

@@ -25,7 +25,8 @@ _STAGGER = 8  # trends fill up to an eighth apart, so that no frame has to thin 
 
 class Budget(NamedTuple):
     values: int  # of four bytes each, for the whole site
-    rows: int  # the most for one trend
+    trend_values: int  # the most for one trend, which bounds an answer to a browser
+    rows: int  # and the most rows, which bounds the work of a chart
     keep_s: float  # trends reach back this far,
     keep_frames: float  # or this far if that is longer
 
@@ -33,8 +34,10 @@ class Budget(NamedTuple):
         return max(self.keep_s, self.keep_frames * period_s)
 
 
-LIVE = Budget(values=600_000, rows=4096, keep_s=6 * 3600, keep_frames=1440)
-REPORT = Budget(values=2_000_000, rows=12_000, keep_s=math.inf, keep_frames=math.inf)
+LIVE = Budget(values=600_000, trend_values=150_000, rows=4096, keep_s=6 * 3600, keep_frames=1440)
+REPORT = Budget(
+    values=2_000_000, trend_values=2_000_000, rows=12_000, keep_s=math.inf, keep_frames=math.inf
+)
 
 
 class Stored(Protocol):
@@ -131,8 +134,9 @@ class Recorder:
         pasts: list[AreaPast | SurrogatePast] = [*self.areas.values(), *self.surrogates.values()]
         trends = [trend for past in pasts for trend in past.trends]
         values_a_row = sum(trend.columns + 2 for trend in trends)  # a time takes two
-        rows = max(min(budget.values // max(values_a_row, 1), budget.rows), _FEWEST_ROWS)
         for n, trend in enumerate(trends):
+            shares = (budget.values // values_a_row, budget.trend_values // trend.columns)
+            rows = max(min(*shares, budget.rows), _FEWEST_ROWS)
             trend.room = rows - n % (rows // _STAGGER)
 
     def recall(self, latest: dict[str, Alarm], history: Iterable[Stored]) -> None:

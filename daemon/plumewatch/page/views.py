@@ -12,6 +12,7 @@ from plumewatch.site.geometry import detector_positions, source_positions, to_me
 from plumewatch.site.surrogates import Surrogate
 
 View = dict[str, Any]
+LATELY_FRAMES = 60  # the plan looks this far back for gas, whatever span the trends show
 
 
 def site_view(plant: Plant, recorder: Recorder) -> View:
@@ -31,13 +32,14 @@ def site_view(plant: Plant, recorder: Recorder) -> View:
 
 def area_view(plant: Plant, name: str, past: AreaPast, span_s: float = math.inf) -> View:
     watch = plant.areas[name]
-    area = watch.area
+    area, lately_s = watch.area, LATELY_FRAMES * watch.area.period_s
     return {
         **_layout(area),
         **_pace(area),
+        "lately_s": lately_s,
         "faults": list(watch.faults.items()),
         "chances": plant.leaks.view(name),
-        "readings": past.readings.since(_start(past.readings, span_s)),
+        "readings": past.readings.since(_start(past.readings, max(span_s, lately_s))),
         "leaks": past.leaks[:],
     }
 

@@ -48,6 +48,8 @@ def test_a_leak_is_followed_from_raise_to_clear(broker, tmp_path, tab):
         expect(tab.locator(".plan .label", has_text="LEAK")).to_contain_text("Dryer")
         expect(tab.locator(".suspects li").first).to_contain_text("Dryer")
         expect(tab.locator(".trails path").first).to_be_visible()
+        strongest = area.tags[during[-50:, :-2].max(axis=0).argmax()]
+        expect(tab.locator("tr", has_text=strongest)).to_contain_text("Saw +")
         assert coloured_pixels(tab) > 1000
 
         assert not plumewatch("ack", gateway.file, "module/leak", "--why", "crew sent").returncode

@@ -39,6 +39,14 @@ def test_one_file_plays_an_incident_from_raise_to_clear(incident, tab):
     expect(tab.locator(".trends canvas")).to_have_count(2)
     expect(tab.locator(".plan img")).to_be_visible()
 
+    chart, whole = tab.locator(".u-over").first, tab.get_by_role("button", name="All", exact=True)
+    chart.drag_to(chart, source_position={"x": 50, "y": 50}, target_position={"x": 300, "y": 50})
+    expect(whole).to_have_attribute("aria-pressed", "false")
+    chart.dblclick()
+    expect(whole).to_have_attribute("aria-pressed", "true")
+    tab.get_by_role("checkbox", name="GD-01").check()
+    expect(tab.locator(".trends .key").first).to_contain_text("GD-01")
+
     tab.get_by_role("slider").press("Home")
     expect(tab.locator("#player time")).to_have_text("2023-11-14 22:14:00")
     expect(tab.locator(".alarm")).to_have_count(0)

@@ -72,7 +72,11 @@ function alarmRow(site, alarm) {
     { "data-topic": alarm.topic },
     badge(alarm.priority, toneOf(alarm)),
     html("div.what", html("b", headline(alarm)), placeLink(site, alarm.owner)),
-    html("div.when", feed.live && html("span.state", stateWords(alarm)), `${alarm.active ? "Raised" : "Cleared"} ${briefStamp(alarm.since)}`),
+    html(
+      "div.when",
+      feed.live && html("span.state", stateWords(alarm)),
+      `${alarm.active ? "Raised" : "Cleared"} ${briefStamp(alarm.since)}`,
+    ),
     alarm.active && html("p", alarm.message),
   );
 }

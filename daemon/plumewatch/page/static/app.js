@@ -11,12 +11,16 @@ let again = false;
 function routeOf(site) {
   const [, kind, name] = location.hash.match(/^#\/(\w+)\/?(.*)/) ?? [];
   if (kind === "history") return [kind];
-  if (kind === "area" || kind === "surrogate") return [kind, new URLSearchParams(`n=${name}`).get("n")];
+  if (kind === "area" || kind === "surrogate")
+    return [kind, new URLSearchParams(`n=${name}`).get("n")];
   return site.kinds.size === 1 ? [...site.kinds][0].reverse() : ["overview"];
 }
 
 function missingPage(name) {
-  const words = [`Nothing here is called “${name}”. `, html("a", { href: "#/" }, "See the overview")];
+  const words = [
+    `Nothing here is called “${name}”. `,
+    html("a", { href: "#/" }, "See the overview"),
+  ];
   return { root: html("p.card.remark", words), update() {}, close() {} };
 }
 
@@ -25,7 +29,12 @@ function turnTo(site) {
   const exists = name === undefined || site.kinds.get(name) === kind;
   const route = JSON.stringify([kind, name, exists]);
   if (route === page.route) return;
-  const pages = { overview: overviewPage, history: historyPage, area: areaPage, surrogate: surrogatePage };
+  const pages = {
+    overview: overviewPage,
+    history: historyPage,
+    area: areaPage,
+    surrogate: surrogatePage,
+  };
   page.close();
   page = { route, ...(exists ? pages[kind] : missingPage)(name) };
   lens.zoom = null;
@@ -48,13 +57,24 @@ function showHeader(site, status) {
   const calling = site.alarms.filter((alarm) => alarm.calling);
   const counts = PRIORITIES.map((priority) => {
     const count = calling.filter((alarm) => alarm.priority === priority).length;
-    return count && html("span", badge(priority), html("span.word", capital(priority)), html("b", `×${whole(count)}`));
+    return (
+      count &&
+      html(
+        "span",
+        badge(priority),
+        html("span.word", capital(priority)),
+        html("b", `×${whole(count)}`),
+      )
+    );
   });
   const shelved = site.alarms.filter((alarm) => alarm.state === "shelved").length;
   const quiet = !calling.length && !shelved && html("span", "No active alarms");
   fill(byId("counts"), counts, shelved && html("span", `${shelved} shelved`), quiet);
   fill(byId("gateway"), site.gateway);
-  fill(byId("problems"), status.problems.map((problem) => html("p.medium", badge("medium"), problem)));
+  fill(
+    byId("problems"),
+    status.problems.map((problem) => html("p.medium", badge("medium"), problem)),
+  );
   const dropped = Object.entries(status.dropped ?? {}).filter(([, count]) => count);
   const tally = [
     `${plural(status.readings, "reading")} in ${plural(status.frames, "frame")}`,
@@ -70,7 +90,9 @@ function showLost(lost) {
   document.body.classList.toggle("lost", lost);
   byId("lost").hidden = !lost;
   if (!lost) return;
-  const since = heardAt ? ` What you see is from ${briefStamp(heardAt)}, and alarms may have changed.` : "";
+  const since = heardAt
+    ? ` What you see is from ${briefStamp(heardAt)}, and alarms may have changed.`
+    : "";
   fill(byId("lost"), html("b", "No contact with the daemon."), `${since} Trying again…`);
   fill(byId("counts"), html("span", "Alarms unknown"));
   document.title = "NO CONTACT · Plumewatch";

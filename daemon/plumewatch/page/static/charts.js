@@ -80,7 +80,10 @@ class Chart {
       series: [{}, ...series],
       padding: [18, right ? 0 : 26, 0, 0],
       legend: { show: false },
-      scales: { y: range ? { range } : {}, ...(right && { [right.scale]: { range: right.range } }) },
+      scales: {
+        y: range ? { range } : {},
+        ...(right && { [right.scale]: { range: right.range } }),
+      },
       axes: [
         { ...style, grid, values: TICKS, size: 38, space: 72 },
         { ...style, grid, values, size: 54, space: 28 },

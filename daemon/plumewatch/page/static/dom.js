@@ -43,7 +43,10 @@ function card(spec, title, extra, ...body) {
 }
 
 function table(headings, rows) {
-  const head = html("tr", headings.map((heading) => html("th", heading)));
+  const head = html(
+    "tr",
+    headings.map((heading) => html("th", heading)),
+  );
   return html("table", html("thead", head), html("tbody", rows));
 }
 

@@ -22,14 +22,18 @@ function liveFeed() {
   async function get(path, query = {}) {
     const address = `api/${path}?${new URLSearchParams(query)}`;
     const answer = fetch(address, { signal: AbortSignal.timeout(ANSWER_MS) });
-    const [status, text] = await answer.then(async (r) => [r.status, await r.text()]).catch(() => []);
+    const [status, text] = await answer
+      .then(async (r) => [r.status, await r.text()])
+      .catch(() => []);
     if (status === 404 && query.name) throw new NoSuchPlace();
     if (status !== 200) throw new NoContact();
     if (last.get(path)?.text !== text) last.set(path, { text, view: JSON.parse(text) });
     return last.get(path).view;
   }
-  const place = (path) => (name, span = lens.span ?? GLANCE_S) =>
-    get(path, { name, span: Math.min(span, 1e12) });
+  const place =
+    (path) =>
+    (name, span = lens.span ?? GLANCE_S) =>
+      get(path, { name, span: Math.min(span, 1e12) });
   return {
     live: true,
     site: () => get("site"),
@@ -68,7 +72,11 @@ function recordedFeed(recording) {
     status: () => ({ ...recording.counts, problems: [] }),
     area: find(recording.areas),
     surrogate: find(recording.surrogates),
-    history: (before) => events.slice(0, before ? before - 1 : undefined).slice(-1000).reverse(),
+    history: (before) =>
+      events
+        .slice(0, before ? before - 1 : undefined)
+        .slice(-1000)
+        .reverse(),
     drawing: (name) => recording.pictures[new Map(recording.drawings).get(name)],
   };
 }

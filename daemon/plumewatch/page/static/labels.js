@@ -16,7 +16,7 @@ const overlap = (a, b) =>
 const around = ({ x, y }, r) => [x - r - 2, y - r, x + r + 2, y + r];
 const totalOverlap = (box, others) => others.reduce((sum, other) => sum + overlap(box, other), 0);
 
-/** Earlier marks choose first. A label with no room is left out, unless it tells of trouble. */
+/** Earlier marks choose first. A label with no room is left out, unless it is vital. */
 function labelsOf(marks, { width, height }) {
   const taken = marks.map((mark) => around(mark, mark.radius));
   const outside = (box) => overlap(box, box) - overlap(box, [2, 2, width - 2, height - 20]);
@@ -34,7 +34,7 @@ function labelsOf(marks, { width, height }) {
     const best = placesFor(mark, mark.y < height / 2 - 10 ? -1 : 1)
       .map((place) => ({ ...place, cost: costOf(place) }))
       .reduce((best, place) => (place.cost < best.cost ? place : best));
-    if (best.cost > 45 && !mark.alarming) return null;
+    if (best.cost > 45 && !mark.vital) return null;
     const { box, leader, lines } = best;
     taken.push(box, ...(leader ? [leaderBox(leader)] : []));
     const x = (box[0] + box[2]) / 2;
@@ -44,13 +44,13 @@ function labelsOf(marks, { width, height }) {
   });
 }
 
-/** The best first: on one line before two, and near before far. */
+/** The best first: the name on one line, then on two, then with no remark. */
 function placesFor(mark, outward) {
   const [name, ...remarks] = mark.lines.filter(Boolean).map(clipped);
   const halves = name.match(/^(.{4,}[ .])(.{4,})$/)?.slice(1);
   ruler.font = `${mark.alarming || mark.kind === "source" ? "600 " : ""}${FONT}`;
-  return [[name], halves].filter(Boolean).flatMap((start) => {
-    const lines = [...start, ...remarks];
+  const wordings = [[name, ...remarks], halves && [...halves, ...remarks], !mark.vital && [name]];
+  return wordings.filter(Boolean).flatMap((lines) => {
     const widest = largest(lines.map((text) => ruler.measureText(text).width));
     const size = [Math.ceil(widest / 8) * 8, lines.length * LINE_PX]; // steady as digits change
     return placesAround(mark, size, outward).map((place) => ({ ...place, lines }));
@@ -59,16 +59,26 @@ function placesFor(mark, outward) {
 
 /** `outward` is 1 if the plan's nearer edge is below the mark, and -1 if above. */
 function placesAround(mark, [wide, tall], outward) {
-  const sides = [[0, outward], [0, -outward], [1, 0], [-1, 0]];
-  const slides = [0.3, -0.3].flatMap((slide) => [[slide, outward], [slide, -outward]]);
-  const place = (steps) => ([across, down]) => {
-    const gap = mark.radius + 2 + steps * FAR_PX;
-    const left = Math.round(mark.x + across * (gap + 2 + wide / 2) - wide / 2);
-    const top = Math.round(mark.y + down * (gap + tall / 2) - tall / 2);
-    const box = [left, top, left + wide, top + tall];
-    return { box, leader: steps && leaderOf(mark, box) };
-  };
-  const reach = mark.alarming || mark.kind === "source" ? [0, 1, 2, 3, 4] : [0];
+  const sides = [
+    [0, outward],
+    [0, -outward],
+    [1, 0],
+    [-1, 0],
+  ];
+  const slides = [0.3, -0.3].flatMap((slide) => [
+    [slide, outward],
+    [slide, -outward],
+  ]);
+  const place =
+    (steps) =>
+    ([across, down]) => {
+      const gap = mark.radius + 2 + steps * FAR_PX;
+      const left = Math.round(mark.x + across * (gap + 2 + wide / 2) - wide / 2);
+      const top = Math.round(mark.y + down * (gap + tall / 2) - tall / 2);
+      const box = [left, top, left + wide, top + tall];
+      return { box, leader: steps && leaderOf(mark, box) };
+    };
+  const reach = mark.vital || mark.kind === "source" ? [0, 1, 2, 3, 4] : [0];
   return reach.flatMap((steps) => [...sides, ...slides].map(place(steps)));
 }
 
@@ -85,7 +95,8 @@ function leaderBox({ x1, y1, x2, y2 }) {
 /** Drops the levels of a path that all the tags share, such as `Channel.Device.` and `.PV`. */
 function shortTags(tags) {
   let paths = tags.map((tag) => tag.split(/([/.:])/));
-  const shared = (end) => paths.every((path) => path.length > 2 && path.at(end) === paths[0].at(end));
+  const shared = (end) =>
+    paths.every((path) => path.length > 2 && path.at(end) === paths[0].at(end));
   while (shared(0)) paths = paths.map((path) => path.slice(2));
   while (shared(-1)) paths = paths.map((path) => path.slice(0, -2));
   return paths.map((path, n) => (paths.length > 1 && path.join("")) || tags[n]);

@@ -4,7 +4,12 @@ const MARK_PX = 9; // half the size of a source or a detector
 const TRAIL_SPREAD = 0.15; // half a trail's width over its length: a plume meanders
 
 function planCard(title) {
-  const [wind, marks, note, legend] = [html("div.wind"), html("div"), html("div.note"), html("div")];
+  const [wind, marks, note, legend] = [
+    html("div.wind"),
+    html("div"),
+    html("div.note"),
+    html("div"),
+  ];
   const heading = html("span", title);
   const picture = html("img", { alt: "", onload: draw, onerror: draw }); // kept, so that it loads once
   const canvas = html("div.plan", picture, marks);
@@ -64,7 +69,9 @@ function windDial(wind) {
 
 /** Fits everything into the width, north up and to one scale. */
 function projectionOf(view, width) {
-  const points = [...view.detectors, ...view.sources].map((each) => each.at).concat(view.drawing ?? []);
+  const points = [...view.detectors, ...view.sources]
+    .map((each) => each.at)
+    .concat(view.drawing ?? []);
   const [[west, east], [south, north]] = [0, 1].map((axis) => {
     const values = points.map((point) => point[axis]);
     return [Math.min(...values), Math.max(...values)];
@@ -87,18 +94,32 @@ function planOf(view, situation, projection) {
   const { width, height, place } = projection;
   const sources = situation.sources.map((source) => sourceMark(source, place(source.at)));
   const names = shortTags(view.detectors.map((each) => each.tag));
-  const detectors = situation.detectors.map((each, n) => detectorMark(each, names[n], place(each.at), width));
-  const marks = [...detectors, ...sources].sort((a, b) => a.weight - b.weight);
+  const detectors = situation.detectors.map((each, n) =>
+    detectorMark(each, names[n], place(each.at), width),
+  );
+  const marks = [...sources, ...detectors]; // a detector above a source must show
   const glows = situation.detectors.filter((each) => each.glow > 0.2);
   return svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `Plan of ${view.name}` },
     svg("g.breeze", situation.wind?.speed >= CALM_M_S && breezeOf(situation.wind, projection)),
     svg(`g.trails.${toneOf(situation.leak)}`, situation.leak && trailsOf(situation, projection)),
-    svg("g", glows.map((each) => glowOf(each, place(each.at), situation.leak, width))),
+    svg(
+      "g",
+      glows.map((each) => glowOf(each, place(each.at), situation.leak, width)),
+    ),
     scaleBar(projection, view.in_feet),
-    svg("g", marks.map((mark) => mark.shape)),
-    svg("g", labelsOf(marks.toReversed(), projection)),
+    svg(
+      "g",
+      marks.map((mark) => mark.shape),
+    ),
+    svg(
+      "g",
+      labelsOf(
+        marks.toSorted((a, b) => b.weight - a.weight),
+        projection,
+      ),
+    ),
   );
 }
 
@@ -116,6 +137,7 @@ function breezeOf(wind, { width, height }) {
 function trailsOf({ detectors, sources }, { place, width }) {
   const pointing = detectors.filter((each) => each.sighting?.wind_from_deg != null);
   const strongest = largest(pointing.map((each) => each.sighting.excess_ppm));
+  const depth = Math.min(0.24, 0.45 / Math.sqrt(pointing.length)); // many must not hide the plan
   const blamed = sources.filter((each) => each.tone).map((each) => place(each.at));
   const trail = ({ at, sighting }) => {
     const [x, y] = place(at);
@@ -125,7 +147,7 @@ function trailsOf({ detectors, sources }, { place, width }) {
       d: `M0 0 ${-length * TRAIL_SPREAD} ${-length}H${length * TRAIL_SPREAD}z`,
       transform: `translate(${x} ${y}) rotate(${sighting.wind_from_deg})`,
       fill: "url(#fading)",
-      opacity: (0.22 * Math.sqrt(sighting.excess_ppm / strongest)).toFixed(2),
+      opacity: (depth * Math.sqrt(sighting.excess_ppm / strongest)).toFixed(2),
     });
   };
   const stops = [svg("stop", { offset: 0, "stop-opacity": 0 }), svg("stop", { offset: 0.4 })];
@@ -134,7 +156,11 @@ function trailsOf({ detectors, sources }, { place, width }) {
 
 function glowOf(detector, [cx, cy], leak, width) {
   const r = Math.round(MARK_PX + detector.glow * Math.min(width / 22, 30));
-  return svg(`circle.glow.${detector.alarm || leak ? toneOf(detector.alarm ?? leak) : ""}`, { cx, cy, r });
+  return svg(`circle.glow.${detector.alarm || leak ? toneOf(detector.alarm ?? leak) : ""}`, {
+    cx,
+    cy,
+    r,
+  });
 }
 
 function scaleBar({ width, height, scale }, inFeet) {
@@ -144,7 +170,9 @@ function scaleBar({ width, height, scale }, inFeet) {
   const end = 10 + Math.round(length * unit);
   return svg(
     "g.scale",
-    svg("path", { d: `M10 ${height - 14}v4H${end}v-4M${width - 12} ${height - 8}v-13m-3 4 3-4 3 4` }),
+    svg("path", {
+      d: `M10 ${height - 14}v4H${end}v-4M${width - 12} ${height - 8}v-13m-3 4 3-4 3 4`,
+    }),
     svg("text", { x: end + 6, y: height - 8 }, `${number(length)} ${inFeet ? "ft" : "m"}`),
     svg("text", { x: width - 29, y: height - 8 }, "N"),
   );
@@ -164,8 +192,19 @@ function sourceMark(source, [x, y]) {
     svg("rect.level", { ...square, y: MARK_PX - level, height: level }),
   );
   const weight = (source.tone ? 5 : 2) + source.chance;
+  const blamed = Boolean(source.tone);
   const radius = source.named ? 20 : MARK_PX;
-  return { x, y, radius, shape, weight, alarming: Boolean(source.tone), kind: "source", lines: [source.name, remark] };
+  return {
+    x,
+    y,
+    radius,
+    shape,
+    weight,
+    alarming: blamed,
+    vital: blamed,
+    kind: "source",
+    lines: [source.name, remark],
+  };
 }
 
 function detectorMark(detector, name, [x, y], width) {
@@ -177,9 +216,20 @@ function detectorMark(detector, name, [x, y], width) {
     svg("circle.body", { r: 6.5 }),
     detector.out && svg("path", { d: "M-7-7 7 7M-7 7 7-7" }),
   );
-  const telling = detector.alarm || detector.glow > 0.2 || width >= 500;
+  const telling = detector.alarm || width >= 500;
   const reading = telling && detector.reading;
   const lines = [name, [reading, detector.remark.toUpperCase()].filter(Boolean).join(" ")];
-  const weight = (detector.alarm ? 3 : detector.tone ? 1 : 0) + detector.glow;
-  return { x, y, radius: MARK_PX, shape, weight, alarming: Boolean(detector.tone), kind: "detector", lines };
+  const vital = Boolean(detector.remark);
+  const weight = (vital ? 3 : detector.tone ? 1 : 0) + detector.glow;
+  return {
+    x,
+    y,
+    radius: MARK_PX,
+    shape,
+    weight,
+    alarming: Boolean(detector.tone),
+    vital,
+    kind: "detector",
+    lines,
+  };
 }

@@ -10,14 +10,24 @@ function openingMoment() {
 
 function startPlayer() {
   const times = feed.events.map((event) => event.time);
-  const [min, max] = [Math.min(recorded.start, times[0] ?? Infinity), Math.max(recorded.end, times.at(-1) ?? 0)];
+  const [min, max] = [
+    Math.min(recorded.start, times[0] ?? Infinity),
+    Math.max(recorded.end, times.at(-1) ?? 0),
+  ];
   const slider = html("input", { type: "range", min, max, step: "any", "aria-label": "Moment" });
   const clock = html("time");
   const earlier = () => times.findLast((time) => time < lens.moment);
   const later = () => times.find((time) => time > lens.moment);
   const button = (label, text, find) =>
-    html("button", { "aria-label": label, title: label, onclick: () => lens.choose({ moment: find() }) }, text);
-  const [back, forward] = [button("Previous event", "‹", earlier), button("Next event", "›", later)];
+    html(
+      "button",
+      { "aria-label": label, title: label, onclick: () => lens.choose({ moment: find() }) },
+      text,
+    );
+  const [back, forward] = [
+    button("Previous event", "‹", earlier),
+    button("Next event", "›", later),
+  ];
   slider.oninput = () => lens.choose({ moment: slider.valueAsNumber });
   addEventListener("lens", () => {
     slider.value = lens.moment;
@@ -25,7 +35,13 @@ function startPlayer() {
     back.disabled = earlier() === undefined;
     forward.disabled = later() === undefined;
   });
-  byId("player").append(html("span.title", `Replay of ${recorded.title}`), slider, back, forward, clock);
+  byId("player").append(
+    html("span.title", `Replay of ${recorded.title}`),
+    slider,
+    back,
+    forward,
+    clock,
+  );
   byId("player").hidden = false;
   lens.choose({ moment: openingMoment() });
 }

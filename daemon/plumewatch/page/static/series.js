@@ -52,4 +52,5 @@ function withBreaks(times, columns, patience) {
   return data;
 }
 
-const largest = (values) => values.reduce((most, value) => (value > most ? value : most), -Infinity);
+const largest = (values) =>
+  values.reduce((most, value) => (value > most ? value : most), -Infinity);

@@ -1,6 +1,7 @@
 // What an area looks like at one moment: the present, or the one chosen in a recording.
 
 const LEAST_FULL_GLOW_PPM = 10;
+const LEAST_PEAK = { ppm: 1, share: 0.25 }; // that counts as a sighting; the share is of the strongest
 
 function situationOf(view, alarms) {
   const trend = unpack(view.readings);
@@ -11,6 +12,7 @@ function situationOf(view, alarms) {
   const faults = new Map(feed.live ? view.faults : publishedFaults(standing));
   const isLost = (tag) => faults.has(tag) && faults.get(tag) !== "clock";
   const backgrounds = new Map(Object.entries(view.chances.backgrounds));
+  const sightings = leak ? sightingsOf(view, leak, moment, backgrounds) : new Map();
 
   const detectors = view.detectors.map((detector, n) => {
     const own = standing.filter((alarm) => alarm.tag === detector.tag);
@@ -18,23 +20,29 @@ function situationOf(view, alarms) {
     const alarm = own.find((each) => each.kind !== "inhibit");
     const out = inhibited || isLost(detector.tag);
     const ppm = out ? null : (trend.columns[n][rowOf(trend.columns[n])] ?? null);
-    const sighting = leak?.sightings.find((each) => each.detector === detector.tag);
+    const sighting = sightings.get(detector.tag);
     return {
       ...detector,
       out,
       reading: ppm === null ? null : `${number(ppm / detector.ppm_per_unit)} ${detector.unit}`,
       excess: Math.max((ppm ?? 0) - (backgrounds.get(detector.tag) ?? ppm ?? 0), 0),
       alarm,
-      remark: inhibited ? "inhibited" : [alarm?.kind, faults.get(detector.tag)].filter(Boolean).join(", "),
+      remark: inhibited
+        ? "inhibited"
+        : [alarm?.kind, faults.get(detector.tag)].filter(Boolean).join(", "),
       sighting,
       tone: detectorTone(alarm, out, standing) ?? (sighting ? toneOf(leak) : ""),
     };
   });
-  const excesses = [...detectors.map((each) => each.excess), leak?.sightings[0]?.excess_ppm];
+  const excesses = [
+    ...detectors.map((each) => each.excess),
+    ...[...sightings.values()].map((each) => each.excess_ppm),
+  ];
   const fullGlow = largest([...excesses, LEAST_FULL_GLOW_PPM]);
   for (const detector of detectors) detector.glow = Math.sqrt(detector.excess / fullGlow);
 
-  const sees = detectors.some((each) => each.reading) && !standing.some(({ kind }) => kind === "blind");
+  const sees =
+    detectors.some((each) => each.reading) && !standing.some(({ kind }) => kind === "blind");
   const [east, north] = trend.columns.slice(-2).map((column) => column[rowOf(column)]);
   const windKnown = east != null && !view.wind_tags.some(isLost);
   return {
@@ -45,6 +53,34 @@ function situationOf(view, alarms) {
     wind: windKnown ? { speed: Math.hypot(east, north), from: bearingOf(east, north) } : null,
     ...suspicionsOf(view, leak, sees),
   };
+}
+
+/** By tag. An alarm is not sent again for each new peak, so the trend adds to those it gave. */
+function sightingsOf(view, leak, moment, backgrounds) {
+  const { times, columns, step } = unpack(view.readings);
+  const [east, north] = columns.slice(-2);
+  const rows = [...times.keys()].filter(
+    (row) => times[row] <= moment && moment - times[row] <= view.lately_s,
+  );
+  const merged = step > view.period_s && rows.length < view.lately_s / view.period_s;
+  if (merged) rows.length = 0; // such a row has the wind of only one of its peaks
+  const peaks = view.detectors.map(({ tag }, n) => {
+    const levels = rows.map((row) => columns[n][row]).filter((ppm) => ppm !== null);
+    const [least, most] = [Math.min(...levels), Math.max(...levels)];
+    const row = rows.find((each) => columns[n][each] === most);
+    return {
+      detector: tag,
+      excess_ppm: most - Math.max(backgrounds.get(tag) ?? least, least),
+      wind_from_deg:
+        Math.hypot(east[row], north[row]) >= CALM_M_S ? bearingOf(east[row], north[row]) : null,
+    };
+  });
+  const strongest = largest([...leak.sightings, ...peaks].map((each) => each.excess_ppm));
+  const clear = peaks.filter(
+    (each) => each.excess_ppm >= Math.max(LEAST_PEAK.ppm, LEAST_PEAK.share * strongest),
+  );
+  const weakestFirst = [...leak.sightings, ...clear].sort((a, b) => a.excess_ppm - b.excess_ppm);
+  return new Map(weakestFirst.map((each) => [each.detector, each]));
 }
 
 function publishedFaults(alarms) {
@@ -72,7 +108,8 @@ function suspicionsOf(view, leak, sees) {
   const suspect = (name) => {
     const chance = chances.get(name) ?? null;
     const named = leak?.leaks.find((each) => each.source === name);
-    const blamed = named || (leak && (name === null ? leak.unlisted : !leak.source && chance >= 0.2));
+    const blamed =
+      named || (leak && (name === null ? leak.unlisted : !leak.source && chance >= 0.2));
     return { name, chance, named, tone: blamed ? toneOf(leak) : "" };
   };
   return {

@@ -2,7 +2,12 @@
 
 const COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split(" ");
 const CALM_M_S = 0.3;
-const UNITS_OF_TIME = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+const UNITS_OF_TIME = [
+  [86400, "d"],
+  [3600, "h"],
+  [60, "min"],
+  [1, "s"],
+];
 
 const seconds = (iso) => Date.parse(iso) / 1000;
 const whole = (count) => count.toLocaleString("en");
@@ -12,7 +17,9 @@ const capital = (text) => text[0].toUpperCase() + text.slice(1);
 function number(value, figures = 3) {
   if (!Number.isFinite(value)) return "–";
   if (Math.abs(value) >= 1e9) return value.toExponential(1);
-  return grouped(Math.abs(value) >= 10 ** figures ? Math.round(value) : +value.toPrecision(figures));
+  return grouped(
+    Math.abs(value) >= 10 ** figures ? Math.round(value) : +value.toPrecision(figures),
+  );
 }
 const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 9 }).format;
 
@@ -24,7 +31,10 @@ function percent(chance) {
 }
 
 function duration(span) {
-  const [size, unit] = UNITS_OF_TIME.find(([size]) => span >= size && span % size === 0) ?? [1, "s"];
+  const [size, unit] = UNITS_OF_TIME.find(([size]) => span >= size && span % size === 0) ?? [
+    1,
+    "s",
+  ];
   return `${span / size} ${unit}`;
 }
 

@@ -4,7 +4,11 @@ const ACTIONS = { ack: "Acknowledged", shelve: "Shelved", inhibit: "Inhibited" }
 
 function historyPage() {
   const list = html("ol.history");
-  const filter = html("input", { type: "search", placeholder: "Find in history", "aria-label": "Find in history" });
+  const filter = html("input", {
+    type: "search",
+    placeholder: "Find in history",
+    "aria-label": "Find in history",
+  });
   const older = html("button", "Show older");
   let records = [];
   let exhausted = false;
@@ -27,7 +31,9 @@ function historyPage() {
     }
   }
 
-  const omitted = recorded?.omitted && html("p.note", `${whole(recorded.omitted)} earlier events did not fit in this report.`);
+  const omitted =
+    recorded?.omitted &&
+    html("p.note", `${whole(recorded.omitted)} earlier events did not fit in this report.`);
   return {
     root: html("div.page", card("history-card", "History", filter, list, older, omitted)),
     async update(site) {
@@ -37,9 +43,13 @@ function historyPage() {
       const facts = JSON.stringify([records[0]?.number, records.length, wanted]);
       if (drawn === facts) return;
       drawn = facts;
-      const rows = withEvents(records).filter(isNews).map((record) => historyRow(site, record));
+      const rows = withEvents(records)
+        .filter(isNews)
+        .map((record) => historyRow(site, record));
       const found = rows.filter((row) => row.textContent.toLowerCase().includes(wanted));
-      const nothing = records.length ? "Nothing shown so far matches." : "Nothing has happened yet.";
+      const nothing = records.length
+        ? "Nothing shown so far matches."
+        : "Nothing has happened yet.";
       fill(list, found.length ? found : html("li.calm", nothing));
     },
     close() {},
@@ -56,7 +66,10 @@ function withEvents(records) {
     if (!payload.active) return "Cleared";
     return before === null ? "Active" : before ? "Updated" : "Raised";
   };
-  return records.toReversed().map((record) => ({ ...record, event: eventOf(record) })).reverse();
+  return records
+    .toReversed()
+    .map((record) => ({ ...record, event: eventOf(record) }))
+    .reverse();
 }
 
 /** An action changes its alarm too, and that would say the same under the alarm's older time. */
@@ -78,7 +91,11 @@ function historyRow(site, record) {
   }
   const alarm = alarmOf(record);
   const kind = site.kinds.get(alarm.owner);
-  const visit = { href: linkTo(kind, alarm.owner), "data-moment": alarm.time, onclick: () => lens.choose({ moment: alarm.time }) };
+  const visit = {
+    href: linkTo(kind, alarm.owner),
+    "data-moment": alarm.time,
+    onclick: () => lens.choose({ moment: alarm.time }),
+  };
   return html(
     "li",
     html("time", feed.live || !kind ? stamp(alarm.time) : html("a", visit, stamp(alarm.time))),

@@ -2,11 +2,22 @@
 
 function surrogatePage(name) {
   const alarms = alarmPanel();
-  const [about, buttons, notes, list] = [html("span"), html("div.spans"), html("div.page"), html("div.page")];
+  const [about, buttons, notes, list] = [
+    html("span"),
+    html("div.spans"),
+    html("div.page"),
+    html("div.page"),
+  ];
   let [outputs, layout, drawn] = [[]];
   const close = () => outputs.forEach((output) => output.close());
   return {
-    root: html("div.page", html("div.heading", html("h1", name, about), buttons), alarms.root, notes, list),
+    root: html(
+      "div.page",
+      html("div.heading", html("h1", name, about), buttons),
+      alarms.root,
+      notes,
+      list,
+    ),
     async update(site) {
       const view = await viewWithSpan(() => feed.surrogate(name));
       alarms.show(site, alarmsOf(site, name, "gateway"));
@@ -22,9 +33,18 @@ function surrogatePage(name) {
       drawn = facts;
       const model = view.models.findLast(([time]) => time <= (lens.moment ?? Infinity));
       const frames = `${duration(view.period_s)} frames`;
-      fill(about, ["Surrogate", model && `model ${model[1]}`, frames].filter(Boolean).join(" · "));
+      const last =
+        feed.live && view.latest && `the last at ${briefStamp(seconds(view.latest.time))}`;
+      fill(
+        about,
+        ["Surrogate", model && `model ${model[1]}`, frames, last].filter(Boolean).join(" · "),
+      );
       fill(buttons, spanButtons(view));
-      fill(notes, feed.live && frameNote(view.latest), view.estimate && estimateCard(view.estimate));
+      fill(
+        notes,
+        feed.live && frameNote(view.latest),
+        view.estimate && estimateCard(view.estimate),
+      );
       for (const output of outputs) output.show(view);
     },
     close,
@@ -41,13 +61,25 @@ function frameNote(latest) {
 
 function estimateCard({ time, inputs }) {
   const row = ([tag, { value, deviation, at_bound: atBound }]) =>
-    html("tr", html("td", tag), html("td", atBound && "At its bound"), html("td", `${number(value, 4)} ± ${number(deviation, 2)}`));
+    html(
+      "tr",
+      html("td", tag),
+      html("td", atBound && "At its bound"),
+      html("td", `${number(value, 4)} ± ${number(deviation, 2)}`),
+    );
   const when = html("span.note", briefStamp(seconds(time)));
-  return card("estimates", "Estimated inputs", when, table(["Input", "", "Value"], Object.entries(inputs).map(row)));
+  return card(
+    "estimates",
+    "Estimated inputs",
+    when,
+    table(["Input", "", "Value"], Object.entries(inputs).map(row)),
+  );
 }
 
 function toleranceWords({ tolerance, tolerance_percent: share }) {
-  return [tolerance && `±${number(tolerance)}`, share && `±${number(share)}%`].filter(Boolean).join(" or ");
+  return [tolerance && `±${number(tolerance)}`, share && `±${number(share)}%`]
+    .filter(Boolean)
+    .join(" or ");
 }
 
 /** The references of the nth output, as columns. */
@@ -65,7 +97,11 @@ function referencesOf(view, n) {
 function outputCard(tag, n) {
   const figures = html("dl.figures");
   const values = new Chart({
-    series: [line("Prediction", "soft"), line("Network alone", "line", { dash: [3, 3], spanGaps: true }), dots("Reference", "text", 4)],
+    series: [
+      line("Prediction", "soft"),
+      line("Network alone", "line", { dash: [3, 3], spanGaps: true }),
+      dots("Reference", "text", 4),
+    ],
     height: 200,
   });
   const edge = line("", "line", { dash: [4, 4], width: 1 });
@@ -75,9 +111,21 @@ function outputCard(tag, n) {
     height: 200,
   });
   const half = (title, entries, chart) =>
-    html("div", html("div.underneath", html("h3", title), key([...entries, ["cross", "Breach"]])), chart.root);
+    html(
+      "div",
+      html("div.underneath", html("h3", title), key([...entries, ["cross", "Breach"]])),
+      chart.root,
+    );
   const halves = [
-    half("Value", [["line", "Prediction"], ["line.plain.dashed", "Network alone"], ["dot", "Reference"]], values),
+    half(
+      "Value",
+      [
+        ["line", "Prediction"],
+        ["line.plain.dashed", "Network alone"],
+        ["dot", "Reference"],
+      ],
+      values,
+    ),
     half("Reference minus network", [["band", "Tolerance"]], errors),
   ];
 
@@ -88,28 +136,43 @@ function outputCard(tag, n) {
     const { when, measured, allowed, breached } = references;
     const marks = (column) => ({
       over(pen) {
-        for (const [time, version] of view.models.slice(1)) pen.upright(time, "soft", [4, 3], `Model ${version}`);
+        for (const [time, version] of view.models.slice(1))
+          pen.upright(time, "soft", [4, 3], `Model ${version}`);
         breached.forEach((breach, row) => breach && pen.cross(when[row], column[row], "low"));
       },
     });
     const predicted = withBreaks(trend.times, [trend.columns[n]], patience);
     values.show(uPlot.join([predicted, [when, references.raw, measured]]), period, marks(measured));
     const padded = (column, ends) => [ends(column[0]), ...column, ends(column.at(-1))];
-    const times = [Math.min(period[0], when[0] ?? Infinity) - 1, ...when, Math.max(period[1], when.at(-1) ?? 0) + 1];
+    const times = [
+      Math.min(period[0], when[0] ?? Infinity) - 1,
+      ...when,
+      Math.max(period[1], when.at(-1) ?? 0) + 1,
+    ];
     const upper = padded(allowed, (end) => end ?? view.outputs[n].tolerance);
     const band = [upper, upper.map((value) => (value === null ? null : -value))];
-    errors.show([times, ...band, padded(references.errors, () => null)], period, marks(references.errors));
+    errors.show(
+      [times, ...band, padded(references.errors, () => null)],
+      period,
+      marks(references.errors),
+    );
 
     const moment = lens.moment ?? trend.times.at(-1);
     const output = view.outputs[n];
     const latest = feed.live ? -1 : rowAt(trend.times, trend.columns[n], moment, patience);
     const pairs = [
       ["Prediction", number(trend.columns[n][feed.live ? trend.times.length - 1 : latest], 4)],
-      ["Last reference", number(measured[when.findLastIndex((time) => feed.live || time <= moment)], 4)],
+      [
+        "Last reference",
+        number(measured[when.findLastIndex((time) => feed.live || time <= moment)], 4),
+      ],
       ["Tolerance", toleranceWords(output)],
       ["Breaches", `${whole(output.breaches)} of ${whole(output.references)}`],
     ];
-    fill(figures, pairs.map(([term, value]) => html("div", html("dt", term), html("dd", value))));
+    fill(
+      figures,
+      pairs.map(([term, value]) => html("div", html("dt", term), html("dd", value))),
+    );
   }
 
   return {
