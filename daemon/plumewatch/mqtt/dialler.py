@@ -1,6 +1,7 @@
 """Opens connections. DNS, TCP and TLS can each block for seconds, so a thread does them."""
 
 from concurrent.futures import Future
+from contextlib import suppress
 from threading import Thread
 from typing import Any
 
@@ -9,6 +10,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from plumewatch.errors import UserError
 from plumewatch.mqtt import security, tcp
 from plumewatch.site.broker import Broker
 
@@ -20,15 +22,18 @@ V5, V311 = MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311
 class Dialler:
     def __init__(self, broker: Broker, client_id: str, will: tuple[str, bytes] | None) -> None:
         self._broker, self._client_id, self._will = broker, client_id, will
-        self._tls, self._password = security.tls_context(broker), security.password(broker)
+        self._read_secrets()
 
     def dial(self, protocol: MQTTProtocolVersion, persistent: bool) -> Future[Client]:
         """The client has its CONNECT queued, and reads and writes only when told to."""
-        client, outcome = self._new_client(protocol, persistent), Future[Client]()
+        outcome = Future[Client]()
         session = _mqtt_5_session(persistent) if protocol == V5 else {}
 
         def connect() -> None:
             try:
+                with suppress(UserError):  # they may have been renewed, or be half-way there
+                    self._read_secrets()
+                client = self._new_client(protocol, persistent)
                 client.connect(*self._broker.address, self._broker.keepalive_s, **session)
                 tcp.tune(client.socket())
                 outcome.set_result(client)
@@ -37,6 +42,10 @@ class Dialler:
 
         Thread(target=connect, daemon=True).start()
         return outcome
+
+    def _read_secrets(self) -> None:
+        broker = self._broker
+        self._tls, self._password = security.tls_context(broker), security.password(broker)
 
     def _new_client(self, protocol: MQTTProtocolVersion, persistent: bool) -> Client:
         client = Client(

@@ -17,13 +17,14 @@ class Courier:
         self._in_flight: dict[int, Letter] = {}
         # Alarms that the broker's ACL refused wait by topic, so that they hold up no others.
         self._parked: dict[str, list[Letter]] = {}
+        self._barred: set[str] = set()  # their topics, until one is accepted
 
     def __len__(self) -> int:
         return len(self._in_flight) + sum(map(len, self._parked.values()))
 
     @property
     def problem(self) -> str | None:
-        topic = next(iter(self._parked), None)
+        topic = min(self._barred, default=None)
         return topic and f"The broker refuses alarms on {topic}; allow them in its ACL"
 
     def take_receipts(self, link: Link) -> None:
@@ -34,7 +35,9 @@ class Courier:
                 log.warning("The broker refused a message on %s; check its ACL", letter.topic)
             if letter.worth == Worth.ALARM and (not accepted or letter.topic in self._parked):
                 self._parked.setdefault(letter.topic, []).append(letter)
+                self._barred.add(letter.topic)
             else:
+                self._barred.discard(letter.topic)
                 self.refused["refused by the broker"] += not accepted
                 self._outbox.finish(letter)
         if not link.ready and self._in_flight:

@@ -107,7 +107,7 @@ class Keeper:
             )
         if store.kept_aside:
             return (
-                f"The gateway's store was corrupt and is kept as {store.kept_aside}. "
+                f"The gateway's store could not be read, and is kept as {store.kept_aside}. "
                 "It started a new one, without the earlier history. Check the disk."
             )
         return None

@@ -1,6 +1,7 @@
 """Commits state, outbox and history together, and carries on in memory when the disk fails."""
 
 import logging
+import os
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -41,18 +42,28 @@ class Store:
         self.failure: str | None = None
         self.kept_aside: Path | None = None  # a corrupt file, until the day ends
         self._database: sqlite3.Connection | None = None
-        self._writable = False
+        self._writable = self._is_condemned = False
         self._open()
 
     def states(self) -> dict[str, bytes]:
-        """For start-up. What can be read is rescued before the file is checked."""
+        """For start-up. What can be read is rescued before the file is checked.
+
+        One that cannot be read now is given up, or its old alarms would follow newer ones.
+        """
         states: dict[str, bytes] = {}
-        self.page_in()
-        with self._guard():
-            if self._database:
-                states.update(self._database.execute("SELECT name, snapshot FROM state"))
-                if self._database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-                    self.replace_corrupt_file()
+        for _ in range(READ_ATTEMPTS):
+            with self._guard():
+                if self._database:
+                    self.outbox.count_rows(self._database)
+                    self.outbox.page_in(self._database)
+                    states.update(self._database.execute("SELECT name, snapshot FROM state"))
+                    if self._database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",):
+                        return states
+                    break
+            if self.kept_aside:
+                return states
+            self._open()
+        self.replace_corrupt_file()
         return states
 
     def commit(self, states: Mapping[str, bytes]) -> bool:
@@ -102,9 +113,8 @@ class Store:
         """The next commit starts a new file."""
         self.close()
         self.outbox.forget_rows()
-        with suppress(OSError):  # on a read-only disk it stays, and so does `failure`
-            self.kept_aside = set_aside(self.path)
-            log.error("The store was corrupt, and is kept as %s", self.kept_aside)
+        self._is_condemned = os.path.isfile(self.path)  # noqa: PTH113  (which never raises)
+        self._set_aside()
 
     def close(self) -> None:
         if self._database:
@@ -112,12 +122,22 @@ class Store:
                 self._database.close()
         self._database, self._writable = None, False
 
+    def _set_aside(self) -> None:
+        """On a read-only disk a condemned file stays, unused, until it can be moved."""
+        if self._is_condemned:
+            with self._guard():
+                self.kept_aside, self._is_condemned = set_aside(self.path), False
+                log.error("The store could not be read, and is kept as %s", self.kept_aside)
+
     def _open(self) -> None:
         self.close()
+        self._set_aside()
+        if self._is_condemned:
+            return
         with self._guard():
             self._database = open_database(self.path, MIGRATIONS)
             self._writable = True
-        if self._database is None and self.path.exists():
+        if self._database is None and not self._is_condemned:
             self._open_read_only()
         with self._guard():
             if self._database:

@@ -189,6 +189,16 @@ class TestTls:
         with self.broker(expired) as broker, pytest.raises(UserError, match="expired certificate"):
             link_to(broker, ca_file=self.ca_file).require()
 
+    def test_a_renewed_client_certificate_is_taken_up_without_a_restart(self):
+        own = self.certificate("gateway", not_after=datetime(2020, 1, 1, tzinfo=UTC))
+        with self.broker(self.certificate("127.0.0.1"), "require_certificate true") as broker:
+            link = link_to(broker, ca_file=self.ca_file, cert_file=own)
+            with pytest.raises(UserError, match="expired"):
+                link.require()
+            self.certificate("gateway")
+            wait_until(lambda: link.poll(0.05) or link.ready)
+        assert link.problem is None
+
     def test_a_certificate_for_another_host_is_not_trusted(self):
         other = self.certificate("other.example")
         with self.broker(other) as broker, pytest.raises(UserError, match="not trusted"):

@@ -1,5 +1,8 @@
 import sqlite3
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import Mock
 
 import pytest
 
@@ -93,6 +96,20 @@ def test_state_is_rescued_from_a_file_whose_history_is_corrupt(store):
     assert store.kept_aside.exists()
 
 
+def test_old_alarms_in_a_file_that_could_not_be_read_never_follow_new_ones(store, monkeypatch):
+    put(store, Worth.ALARM, 1)
+    store.commit({"yard": b"old"})
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", Mock(side_effect=sqlite3.OperationalError("I/O error")))
+        store = reopened(store)
+        assert store.states() == {}
+        put(store, Worth.ALARM, 2)
+        assert drain(store) == ["ALARM 2"]
+    assert store.commit({})
+    assert drain(store) == []
+    assert b"ALARM 1" in store.kept_aside.read_bytes()
+
+
 def test_a_file_from_a_later_release_is_left_alone(store):
     store._database.execute("PRAGMA user_version = 99")
     with pytest.raises(UserError, match="later release"):
@@ -108,7 +125,14 @@ def test_history_ages_by_the_days_that_the_daemon_has_seen(store):
     assert [record.topic for record in store.records(None, 10)] == ["day 4", "day 3", "day 2"]
 
 
-def test_whichever_operation_fails_the_store_opens_and_is_consistent(tmp_path, monkeypatch):
+@pytest.fixture
+def quick_folder():
+    """In memory where there is such a place, to spare thousands of waits for the disk."""
+    with TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder:
+        yield Path(folder)
+
+
+def test_whichever_operation_fails_the_store_opens_and_is_consistent(quick_folder, monkeypatch):
     """Interrupts SQLite at each step of its virtual machine in turn, until none is left."""
     connect = sqlite3.connect
     for failing_step in count():
@@ -120,7 +144,7 @@ def test_whichever_operation_fails_the_store_opens_and_is_consistent(tmp_path, m
             return database
 
         monkeypatch.setattr(sqlite3, "connect", faulty)
-        store = Store(tmp_path / str(failing_step), 100)
+        store = Store(quick_folder / str(failing_step), 100)
         store.states()
         stored = 0
         for number in (1, 2):
