@@ -8,6 +8,7 @@ Examples:
   plumewatch init 127.0.0.1:1883 --positions positions.csv --gas methane --unit ppm --wind-unit m/s
 """
 
+import shlex
 import socket
 import tomllib
 from argparse import ArgumentParser, Namespace
@@ -32,7 +33,7 @@ _LOGIN = ("username", "password_file", "ca_file", "cert_file", "key_file", "allo
 def describe(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("broker", metavar="BROKER", help="HOST, HOST:PORT or mqtts://HOST:PORT")
-    add("-o", "--output", type=Path, default=Path("site.toml"), metavar="SITE", help="(site.toml)")
+    add("-o", "--output", type=Path, default=Path("site.toml"), help="the file (site.toml)")
     add("--topic", default="#", metavar="FILTER", help="listen only to these topics (#)")
     add("--seconds", type=float, help="listen this long (until the rates are known, or 130)")
     add("--id", default=socket.gethostname().split(".")[0], help="of the gateway (the host name)")
@@ -41,9 +42,9 @@ def describe(parser: ArgumentParser) -> None:
     add("--positions", type=Path, metavar="CSV", help="a table of detectors and sources")
     add("--detectors", type=Path, metavar="CSV", help="a table of detectors alone")
     add("--sources", type=Path, metavar="CSV", help="a table of sources alone")
-    add("--gas", choices=get_args(GasName))
+    add("--gas", choices=get_args(GasName), help="that the detectors measure")
     add("--unit", choices=get_args(GasUnit), metavar="UNIT", help="of gas: ppm, %%vol or %%LEL")
-    add("--wind-unit", choices=get_args(SpeedUnit))
+    add("--wind-unit", choices=get_args(SpeedUnit), help="of wind speed")
     add = parser.add_argument_group("logging in").add_argument
     add("--username")
     add("--password-file", type=Path, metavar="FILE")
@@ -54,7 +55,7 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from plumewatch.commissioning.discovery import Discovery
+    from plumewatch.commissioning.discovery import LONGEST_S, Discovery
     from plumewatch.commissioning.draft import Answers, site_text
     from plumewatch.commissioning.plan import plan_areas, remarks
     from plumewatch.commissioning.positions import read_positions
@@ -67,7 +68,8 @@ def run(args: Namespace) -> None:
     tables = (args.positions, ""), (args.detectors, "detector"), (args.sources, "source")
     places, position_unit = read_positions([table for table in tables if table[0]])
 
-    print(f"Listening to {args.topic} on {args.broker}. Ctrl-C stops early.", flush=True)
+    limit = f"for up to {args.seconds or LONGEST_S:g} s"
+    print(f"Listening to {args.topic} on {args.broker} {limit}. Ctrl-C stops early.", flush=True)
     discovery = Discovery(blank, ask_rebirth=not args.no_rebirth)
     survey = discovery.listen(args.topic, places, args.seconds)
     for line in discovery.summary():
@@ -87,7 +89,8 @@ def run(args: Namespace) -> None:
         print(f"Wrote {output}. Next:")
     except UserError as error:
         print(f"Wrote {output}. Fill in what is left:\n{error}\nThen:")
-    print(f"  plumewatch check --live {output}\n  plumewatch run {output}")
+    for command in ("check --live", "run", "alarms"):
+        print(f"  plumewatch {command} {shlex.quote(str(output))}")
 
 
 def _blank_site(args: Namespace) -> Site:

@@ -69,7 +69,8 @@ def findings(site: Site, survey: Survey) -> list[str]:
             for doubt in (*_about_values(wanted, log), *_about_times(wanted, log, holds)):
                 alike[doubt].append(tag)
     found = list(_absent(expected, survey))
-    found += [f"{listed(tags)}: {doubt}" for doubt, tags in alike.items()]
+    for doubt, tags in alike.items():
+        found.append(f"{'Every tag' if len(tags) == len(expected) > 1 else listed(tags)}: {doubt}")
     if count := survey.intake.rejected.total():
         found.append(f"{count:,} payloads could not be read. The last: {survey.intake.problem}")
     return found

@@ -1,10 +1,13 @@
 """Listens to a broker for a while, without disturbing a daemon that uses it too."""
 
+import logging
 import secrets
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from typing import NamedTuple
+
+from paho.mqtt.client import MQTTMessage
 
 from plumewatch.decoders.intake import Intake
 from plumewatch.mqtt.link import Link
@@ -29,7 +32,7 @@ def listen(
     """Until `is_enough` of the seconds spent, or Ctrl-C. Sends the intake's rebirth requests."""
     link = Link(broker, f"plumewatch-{secrets.token_hex(6)}", subscriptions, persistent=False)
     with closing(link), suppress(KeyboardInterrupt):
-        messages = link.require()
+        messages = _connect(link)
         began = looked = time.monotonic()
         while True:
             now = _now()
@@ -45,6 +48,16 @@ def listen(
                 looked = time.monotonic()
             messages = link.poll(0.1)
     return _now()
+
+
+def _connect(link: Link) -> list[MQTTMessage]:
+    """The link logs the problem that it raises, and once is enough."""
+    log = logging.getLogger(Link.__module__)
+    log.disabled = True
+    try:
+        return link.require()
+    finally:
+        log.disabled = False
 
 
 def _now() -> Now:

@@ -89,17 +89,18 @@ def _position_unit(path: Path, places: list[Place]) -> str:
         for title in sheet.header
         if re.fullmatch(rf"({'|'.join(usual)})[\W_]+(ft|feet)\W*", title, re.IGNORECASE)
     }
-    if all(place.x is not None and place.y is not None for place in places):
+    unplaced = [place.name for place in places if place.x is None or place.y is None]
+    if not unplaced:
         if in_feet and in_feet != {"x", "y", "z"} and any(place.z for place in places):
             raise UserError(f"{path}: only some columns are marked as feet. Use one unit.")
         return "ft" if in_feet else "m"
+    off_the_globe = [p.name for p in places if p.latitude is None or p.longitude is None]
+    if lacking := min(unplaced, off_the_globe, key=len):
+        raise UserError(
+            f"{path}: {lacking[0]!r} has no position. "
+            "Fill in the columns x and y, or latitude and longitude."
+        )
     for place in places:
-        if place.latitude is None or place.longitude is None:
-            lacking = next(p for p in places if p.x is None or p.y is None) if place.x else place
-            raise UserError(
-                f"{path}: {lacking.name!r} has no position. "
-                "Fill in the columns x and y, or latitude and longitude."
-            )
         place.x, place.y = place.latitude, place.longitude
         if place.z and "z" in in_feet:
             place.z = round(place.z * METRES_PER_FOOT, 3)

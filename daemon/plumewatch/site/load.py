@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -11,6 +12,7 @@ import msgspec
 from plumewatch.errors import UserError, did_you_mean
 from plumewatch.site import consistency, mistakes
 from plumewatch.site.schema import Site
+from plumewatch.text import printable
 
 MAX_BYTES = 50_000_000
 MAX_SHOWN = 10  # mistakes
@@ -58,10 +60,23 @@ def site_from(document: dict[str, Any], path: Path) -> Site:
         found = mistakes.explain(document, Site, error)
     if not found:
         return site
+    found = _grouped(found)
     lines = [f"{path}: {mistake}" for mistake in found[:MAX_SHOWN]]
     if len(found) > MAX_SHOWN:
         lines.append(f"and {len(found) - MAX_SHOWN:,} more.")
     raise UserError("\n".join(lines))
+
+
+def _grouped(found: list[str]) -> list[str]:
+    """One line for a mistake that is repeated down a list."""
+    alike = defaultdict(list)
+    for mistake in found:
+        place, _, sentence = mistake.partition(": ")
+        alike[re.sub(r"\[\d+]", "", place), sentence].append(mistake)
+    return [
+        first + (f" The same goes for {len(rest):,} more like it." if rest else "")
+        for first, *rest in alike.values()
+    ]
 
 
 def _zone(name: str) -> ZoneInfo:
@@ -84,4 +99,4 @@ def _in_context(message: str, text: str) -> str:
         hint = " Write a path that has backslashes in 'single quotation marks'."
     elif "Invalid value" in message:
         hint = " Text needs quotation marks, and true and false are in lower case."
-    return f"{message}.{hint}\n    {line[:200]}"
+    return f"{message}.{hint}\n    {printable(line[:200])}"

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from plumewatch.errors import did_you_mean
+from plumewatch.text import printable
 
 _AT = re.compile(r"(.*) - at `\$\.?(.*)`", re.S)
 _KINDS: dict[type[inspect.Type], tuple[tuple[type, ...], str]] = {
@@ -87,7 +88,7 @@ def _check_table(table: dict[str, Any], kind: inspect.StructType, place: str) ->
         else:
             offered += (hint := did_you_mean(key, fields))
             hint = hint or f" The keys here are {', '.join(fields)}."
-            yield f"{prefix}{key}: unknown key.{hint}"
+            yield f"{prefix}{printable(key[:80])}: unknown key.{hint}"
     for key, field in fields.items():
         if field.required and key not in table and repr(key) not in offered:
             yield f"{prefix}{key}: it is missing. Add {_example(key, field.type, place)}."

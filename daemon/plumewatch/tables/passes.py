@@ -9,19 +9,16 @@ class Passes:
 
     def __init__(self, zoned: bool) -> None:
         self._zoned = zoned
-        self._latest: dict[Hashable, tuple[float, float]] = {}  # stamp, and the step to it
-        self._skipped: Iterable[tuple[Hashable, float]] = ()
+        self._latest: dict[Hashable, float] = {}
+        self._steps: dict[Hashable, float] = {}  # the last change of time, where it was followed
 
     def skip(self, series: Iterable[Hashable], stamps: Iterable[float]) -> None:
-        """Rows in no doubt. They are followed only if the next rows are in doubt."""
-        self._skipped = zip(series, stamps, strict=True)
+        """Rows in no doubt."""
+        self._latest.update(zip(series, stamps, strict=True))
 
     def choose(self, series: Hashable, early: float, late: float | None) -> float:
         """`late` is None for a time in no doubt."""
-        for earlier in self._skipped:
-            self._follow(*earlier)
-        self._skipped = ()
-        latest, step = self._latest.get(series, (math.nan, 0.0))
+        latest, step = self._latest.get(series, math.nan), self._steps.get(series, 0.0)
         stamp = early
         if late is not None and not self._zoned:
             turn = stamp - latest
@@ -33,11 +30,8 @@ class Passes:
         elif late is not None:
             if series is None:
                 raise ValueError("local clocks pass it twice; add its offset")
-            stamp = late if (late < latest if step < 0 else early <= latest < late) else early
-        self._follow(series, stamp)
-        return stamp
-
-    def _follow(self, series: Hashable, stamp: float) -> None:
-        latest, _ = self._latest.get(series, (math.nan, 0.0))
+            is_second_pass = late < latest or (early <= latest < late and not step < 0)
+            stamp = late if is_second_pass else early
         if stamp != latest and not math.isnan(stamp):
-            self._latest[series] = stamp, stamp - latest
+            self._latest[series], self._steps[series] = stamp, stamp - latest
+        return stamp

@@ -163,13 +163,15 @@ class Sheet:
         return chain.from_iterable(iter(some, []))
 
     def _detect_encoding(self) -> str:
-        import chardet
-
         if not self.path.is_file():
             cause = "it is not a plain file" if self.path.exists() else "there is no such file"
             raise UserError(f"{self.path}: {cause}.")
         with self.path.open("rb") as file:
             sample = file.read(_SAMPLE_BYTES)
+        if sample.isascii() and b"\0" not in sample:
+            return "utf-8"  # spares the 28 MB that chardet's models take
+        import chardet
+
         encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise UserError(f"{self.path}: it is not text. Unpack it, or save it as CSV.")

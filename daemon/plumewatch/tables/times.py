@@ -94,7 +94,8 @@ class Times:
                 doubts[key] = text, later
         times = np.fromiter(map(found.__getitem__, keys), np.float64, len(keys))
         if not doubts:
-            self._passes.skip(series, times)
+            if self._zone or self._assumed_utc:
+                self._passes.skip(series, times.tolist())
             return times
         for n, key in enumerate(keys):
             text, later = doubts.get(key, ("", None))
