@@ -1,5 +1,6 @@
-"""The counts behind the status and the daily summary."""
+"""Follows the alarms, for the log, the status and the daily summary."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable
 
@@ -8,21 +9,27 @@ from plumewatch.messages.base import Publication
 from plumewatch.messages.status import Summary
 from plumewatch.readings import Now, utc
 
+log = logging.getLogger(__name__)
+
 
 class AlarmTally:
     def __init__(self, latest: dict[str, Alarm]) -> None:
-        self.active = {topic for topic, alarm in latest.items() if alarm.active}
+        self.active = {topic: alarm.subjects() for topic, alarm in latest.items() if alarm.active}
         self._raised = Counter[str]()
 
     def count(self, publications: Iterable[Publication]) -> None:
         for topic, message in publications:
             if not isinstance(message, Alarm):
                 continue
-            if message.active and topic not in self.active:
-                self.active.add(topic)
-                self._raised[topic] += 1
-            elif not message.active:
-                self.active.discard(topic)
+            before = self.active.pop(topic, None)
+            if message.active:
+                self.active[topic] = message.subjects()
+                if before is None:
+                    self._raised[topic] += 1
+            if self.active.get(topic) != before:
+                log.info(
+                    "%s %s: %s", topic, "ACTIVE" if message.active else "clear", message.message
+                )
 
     def summarise(self, now: Now) -> Publication:
         raised, self._raised = dict(self._raised.most_common()), Counter()

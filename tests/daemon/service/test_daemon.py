@@ -42,6 +42,7 @@ def test_a_bad_payload_is_counted_and_the_next_reading_still_alarms(tmp_path, br
         status = station.client.wait_for("test/status", lambda status: status["readings"] == 6)
     assert (status["rejected"], status["active_alarms"]) == (3, 1)
     assert "Traceback" not in station.log
+    assert "alarm/yard/high/A ACTIVE: Detector A" in station.log
 
 
 def test_it_starts_with_no_broker_and_connects_when_one_comes(tmp_path):
