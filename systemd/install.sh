@@ -33,6 +33,7 @@ while (($#)); do
 done
 opt=/opt/$name etc=/etc/$name
 
+[[ -f $here/$name.service ]] || fail "a kit holds only the gateway; install the retrainer from a clone."
 ((EUID == 0)) || fail "run it with sudo."
 [[ -d /run/systemd/system ]] || fail "systemd is not running on this machine."
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||

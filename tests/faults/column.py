@@ -24,7 +24,7 @@ def deploy(rig, name, bundle):
     """Returns once the gateway runs it."""
     deployment = Deployment(gateway="north", name=name, cause="push", bundle=bundle.pack())
     signed = deployment.sign(read_private_key(rig.folder / "plant.key"))
-    retrainer = rig.broker.user("retrainer")
+    retrainer = rig.broker.user("retrainer", f"{ROOT}model/{name}/status")
     retrainer.publish(f"{ROOT}model/{name}/deploy", signed)
-    rig.consumer.wait_for(f"model/{name}/status", lambda s: s["version"] == bundle.manifest.version)
+    retrainer.wait_for("status", lambda status: status["version"] == bundle.manifest.version)
     retrainer.close()

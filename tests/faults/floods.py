@@ -106,7 +106,7 @@ def _judge(rig):
 
     assert "Internal error" not in rig.daemon.log
     same = essence(rig.consumer.payloads("yard/leak")) == essence(undisturbed(rig, "yard/leak"))
-    return audit(rig) | {"same leak alarms as replay": same}
+    return audit(rig) | {"unlike replay": int(not same)}
 
 
 def _spoiled(chance, large):

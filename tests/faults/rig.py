@@ -36,7 +36,6 @@ class Rig(ExitStack):
         self.consumer = self.broker.user(
             "consumer",
             ROOT + "alarm/#",
-            ROOT + "model/#",
             ROOT + "surrogate/#",
             client_id="consumer",
         )
@@ -122,7 +121,7 @@ class Rig(ExitStack):
         return [
             (message.topic.removeprefix(ROOT + "alarm/"), json.loads(message.payload))
             for message in messages
-            if message.topic.startswith(ROOT + "alarm/")
+            if message.topic.startswith(ROOT + "alarm/") and message.payload
         ]
 
     def retained(self):

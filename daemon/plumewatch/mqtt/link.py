@@ -247,7 +247,8 @@ class Link:
             self._report(problems.refused(reason))
 
     def _subscribe(self, client: Client) -> None:
-        wanted = dict.fromkeys(self.subscriptions, 1) | dict.fromkeys(self._echoes.filters, 0)
+        wanted = dict.fromkeys(self.subscriptions, 1)
+        wanted |= {echoed: 0 for echoed in self._echoes.filters if echoed not in wanted}
         if former := self._former.union(self._confirmed).difference(wanted):
             client.unsubscribe(sorted(former))
         if wanted:
