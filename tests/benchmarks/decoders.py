@@ -1,6 +1,6 @@
 """CPU time a reading for each decoder, at ten tags a message and at a hundred.
 
-python -m tests.benchmarks.decoders [--readings 50000]
+python -m tests.benchmarks.decoders [--readings 10000]
 """
 
 import argparse
@@ -36,7 +36,7 @@ def microseconds(producer, settings, tag_count, readings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--readings", type=int, default=50_000, help="at the usual size")
+    parser.add_argument("--readings", type=int, default=10_000, help="at the usual size")
     readings = parser.parse_args().readings
     print("| Producer | µs a reading, 10 tags | 100 tags, ten times the readings |\n|---|---|---|")
     for name, case in CASES.items():

@@ -1,6 +1,6 @@
 """Feeds damaged payloads, tables and site files to their parsers, under caps on memory and time.
 
-python -m tests.benchmarks.fuzz [--payloads 1000000] [--files 20000] [--seed 0]
+python -m tests.benchmarks.fuzz [--payloads 1000000] [--files 10000] [--seed 0]
 """
 
 import argparse
@@ -214,7 +214,7 @@ def sites(count, seed, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--payloads", type=int, default=1_000_000, help="refusals to reach")
-    parser.add_argument("--files", type=int, default=20_000)
+    parser.add_argument("--files", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))

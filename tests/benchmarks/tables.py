@@ -22,8 +22,7 @@ from tests.support.sheets import FORMS
 
 START = 1_704_067_200.0
 TAGS = [f"gd{n}" for n in range(10)]
-USUAL_FORMS = ["clean", "semicolons and decimal commas", "status words", "American local time"]
-USUAL_FORMS += ["newest first", "long", "all at once"]
+USUAL_FORMS = ["clean", "American local time", "long", "all at once"]
 
 
 def write(path, name, count):

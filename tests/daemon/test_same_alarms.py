@@ -90,7 +90,7 @@ def test_every_format_through_the_broker(record, expected, tmp_path, broker, nam
     record.site["broker"]["port"] = broker.port
     client = broker.client("plumewatch/#")
     with Daemon(write_site(tmp_path, record.site)):
-        client.wait_for("status", lambda status: status["online"])
+        client.wait_for("status", lambda status: status.get("online"))
         for message in producer.greet(record.rows[0][1], record.rows[0][0]):
             client.publish(*message)
         for stamp, values in record.rows:
@@ -168,6 +168,7 @@ UNITS = {
     "components": components,
     "turned components in knots": together(plant_north, wind_in("knots", 1852 / 3600), components),
     "feet": positions_in("ft", lambda *metres: [length / 0.3048 for length in metres]),
+    "a national grid": positions_in("m", lambda x, y, z: [x + 488_210, y + 4_493_870, z]),
     "latitude and longitude": positions_in("lat-lon", in_degrees),
 }
 
@@ -193,9 +194,10 @@ def live(record, folder, messages_of):
     published = []
     for stamp, values in record.rows:
         now = Now(stamp + 1, stamp + 1 - start)
-        present = {tag: value for tag, value in values.items() if not math.isnan(value)}
-        for topic, payload in messages_of(present, stamp):
+        for topic, payload in messages_of(values, stamp):
             plant.ingest(intake.decode(topic, payload, False, now), now)
+        now = Now(now.wall + 45, now.monotonic + 45)
+        plant.ingest(intake.tick(now), now)
         plant.tick(now)
         published += plant.collect().publications
     plant.finish(now)
@@ -218,3 +220,21 @@ def test_one_clock_a_year_ahead_changes_nothing(record, expected, tmp_path, tag)
         return [m for t in values for m in publish({t: values[t]}, stamp + YEAR * (t == tag))]
 
     assert_alike(live(record, tmp_path, ahead), expected)
+
+
+@pytest.mark.parametrize("name", ["kepware", "sparkplug"])
+def test_a_source_that_sends_only_changes_gives_the_same_alarms(record, tmp_path, name):
+    producer, (first, start) = PRODUCERS[name], record.rows[0]
+    record.convert([d["tag"] for d in record.area["detectors"]], lambda ppm: round(ppm, 1))
+    held = {"on_change": True, "alive_s": 300} if name == "kepware" else {}
+    record.site["inputs"] = [producer.input | held]
+    sent = {}
+
+    def changes(values, stamp):
+        new = {tag: value for tag, value in values.items() if sent.get(tag) != repr(value)}
+        sent.update((tag, repr(value)) for tag, value in new.items())
+        return producer.greet(start, first) * (stamp == first) + producer.publish(new, stamp)
+
+    expected = record.replay(tmp_path)
+    assert any(alarm["source"] for alarm in expected)
+    assert_alike(live(record, tmp_path, changes), expected)

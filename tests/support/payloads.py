@@ -22,12 +22,16 @@ class Producer(NamedTuple):
     greet: Callable = lambda values, stamp: []  # what it sends once, first
 
 
-def site_for(inputs, tags=("GD1", "GD2"), period_s=60, **sections):
+def document_for(inputs, tags=("GD1", "GD2"), period_s=60, **sections):
     detectors = [{"tag": t, "position": [n, 0, 2], "unit": "ppm"} for n, t in enumerate(tags)]
     area = {"name": "pad", "gas": "methane", "period_s": period_s, "detectors": detectors}
     area["sources"] = [{"name": "Tank", "position": [0, 10, 2]}]
     document = {"gateway": {"id": "gw"}, "broker": {"host": "127.0.0.1"}, "inputs": list(inputs)}
-    return site_from(document | {"areas": [area]} | sections, Path("site.toml"))
+    return document | {"areas": [area]} | sections
+
+
+def site_for(inputs, **options):
+    return site_from(document_for(inputs, **options), Path("site.toml"))
 
 
 def intake_for(*inputs, **options):

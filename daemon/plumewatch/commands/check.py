@@ -17,6 +17,7 @@ from plumewatch.site.schema import Site
 from plumewatch.text import printable
 
 ENOUGH_READINGS = 10  # of each tag
+USUAL_HEIGHT_M = 30
 
 
 def describe(parser: ArgumentParser) -> None:
@@ -43,6 +44,7 @@ def _summary(site: Site) -> list[str]:
     from plumewatch.models.signing import read_public_key
     from plumewatch.mqtt import security
     from plumewatch.page.drawing import find_drawing
+    from plumewatch.site.geometry import detector_positions
 
     models = load_models(site)
     Plant(site, models)
@@ -64,6 +66,11 @@ def _summary(site: Site) -> list[str]:
             f"{len(area.sources)} sources, {area.period_s:g} s frames, {model}."
         )
         lines += [f"  Note: {note}" for note in notes(area, models[area.name])]
+        if (lowest := detector_positions(area)[:, 2].min()) > USUAL_HEIGHT_M:
+            lines.append(
+                f"  Note: The lowest detector is {lowest:.0f} m up. Give heights above the ground "
+                "or the deck, not above sea level."
+            )
     for each in site.surrogates:
         lines.append(
             f"Surrogate {each.name}: {len(each.inputs)} inputs, {len(each.outputs)} outputs, "

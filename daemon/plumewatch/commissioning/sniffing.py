@@ -15,6 +15,7 @@ from plumewatch.site import topics
 from plumewatch.site.inputs import Input
 
 _TIME_KEYS = ("time", "Time", "timestamp", "Timestamp", "ts")
+_NAME_KEYS = ("tag", "tagname", "tagName", "name", "id")
 
 
 def recognise(topic: str, payload: bytes) -> Input | None:
@@ -32,7 +33,7 @@ def recognise(topic: str, payload: bytes) -> Input | None:
 def _from_other(message: Any) -> dict[str, Any] | None:
     if type(message) is list:
         first = message[0] if message else None
-        return _from_object(first) if type(first) is dict else None
+        return _from_list(message, {}) or (_from_object(first) if type(first) is dict else None)
     return {"format": "json"} if type(message) is not bool and _has_number([message]) else None
 
 
@@ -54,10 +55,25 @@ def _from_object(message: dict[str, Any]) -> dict[str, Any] | None:
         return {"values": "object", "tag": "{deviceInfo.deviceName}/{field}"}
     if type(values) is dict:
         return {"values": "values", "time": time, "errors": "errors"}
+    return _from_unknown(message, time)
+
+
+def _from_unknown(message: dict[str, Any], time: str | None) -> dict[str, Any] | None:
     if "value" in message:
         return {"time": None if time == "time" else time}
+    for key, child in message.items():
+        if type(child) is list and key.isidentifier() and (settings := _from_list(child, message)):
+            return settings | {"records": key}
     readings = {key: value for key, value in message.items() if key != time}
     return {"values": ".", "time": time} if _has_number(readings) else None
+
+
+def _from_list(records: list[Any], envelope: dict[str, Any]) -> dict[str, Any] | None:
+    """Records that each name one reading."""
+    record = next((each for each in records if type(each) is dict and "value" in each), {})
+    name = next((key for key in _NAME_KEYS if key in record), None)
+    time = next((key for part in (record, envelope) for key in _TIME_KEYS if key in part), None)
+    return {"value": "value", "time": time, "tag": f"{{{name}}}"} if name else None
 
 
 def _telegraf(metric: dict[str, Any]) -> dict[str, Any]:

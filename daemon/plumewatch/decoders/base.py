@@ -16,6 +16,7 @@ Decoder = Callable[[bytes, Now], list[Reading]]
 
 MAX_PAYLOAD_BYTES = 2_000_000
 MAX_READINGS = 50_000  # in one message
+MAX_PARTS = 4 * MAX_READINGS  # JSON objects and lists, which take 30 times their size to hold
 MAX_NESTING = 32
 MAX_NAME = 250  # characters in a tag
 MAX_VALUE = 1e30  # devices send the largest float to mean a fault
@@ -34,6 +35,8 @@ class RejectedError(Exception):
 
 
 def parse_json(payload: bytes) -> Any:
+    if len(payload) > MAX_PARTS and payload.count(b"{") + payload.count(b"[") > MAX_PARTS:
+        raise RejectedError("too large", f"it holds over {MAX_PARTS:,} objects and lists")
     try:
         try:
             return msgspec.json.decode(payload)

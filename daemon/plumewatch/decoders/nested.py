@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from plumewatch import stamps
-from plumewatch.decoders.base import Batch, Decoder, RejectedError, number, parse_json
+from plumewatch.decoders.base import MAX_READINGS, Batch, Decoder, RejectedError, number, parse_json
 from plumewatch.decoders.paths import follow, leaves, namer, split
 from plumewatch.readings import Now, Reading
 from plumewatch.site.inputs import Input
@@ -19,6 +20,7 @@ def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
     records_path = split(settings.records or ".")
     value_path = split(settings.values or settings.value or "value")
     time_path = split(settings.time or "time")
+    errors_path, quality_path = split(settings.errors or ""), split(settings.quality or "")
     # With `values = "."`, the stamp and the flag lie among the readings.
     beside = [split(path) for path in (settings.time or "time", settings.quality) if path]
     depth = len(value_path)
@@ -26,21 +28,21 @@ def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
 
     def fields(record: Any) -> Iterable[tuple[str, Any]]:
         node = follow(record, value_path, _ABSENT)
-        failed = follow(record, split(settings.errors)) if settings.errors else None
+        failed = follow(record, errors_path) if settings.errors else None
         found = dict.fromkeys(failed) if type(failed) is dict else {}
         if settings.values and type(node) in (dict, list):
-            return (dict(leaves(node)) | found).items()
+            return (dict(islice(leaves(node), 2 * MAX_READINGS)) | found).items()
         if found:
             return found.items()
         if settings.values or node is _ABSENT:
             raise RejectedError("wrong shape", f"it has no readings at `{'.'.join(value_path)}`")
         return [("", node)]
 
-    def read(record: Any, now: Now, batch: Batch) -> None:
+    def read(record: Any, sent: Any, now: Now, batch: Batch) -> None:
         found = fields(record)
         before, after = name_parts(record)
-        stamp = stamps.from_payload(follow(record, time_path), settings.timezone, now.wall)
-        flag = follow(record, split(settings.quality), True) if settings.quality else True
+        stamp = stamps.from_payload(follow(record, time_path, sent), settings.timezone, now.wall)
+        flag = follow(record, quality_path, True) if settings.quality else True
         good = flag is True or (type(flag) in (str, int) and str(flag).lower() in _GOOD)
         for field, value in found:
             if field not in not_readings:
@@ -48,11 +50,11 @@ def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
 
     def decode(payload: bytes, now: Now) -> list[Reading]:
         message = parse_json(payload)
-        records = follow(message, records_path)
+        records, sent = follow(message, records_path), follow(message, time_path)
         batch = Batch()
         for record in records if type(records) is list else [message]:
             try:
-                read(record, now, batch)
+                read(record, sent, now, batch)
             except RejectedError as error:
                 batch.refuse(error.reason, error)
             except ValueError as error:

@@ -40,17 +40,24 @@ def leaves(node: Any, prefix: str = "", depth: int = 1) -> Iterator[tuple[str, A
 def namer(template: str, topic_part: str) -> Callable[[Any], tuple[str, str]]:
     """Gives a function from a record to the text before and after `{field}` in its tags."""
     before, _, after = template.partition("{field}")
+    if set(PLACEHOLDER.findall(before + after)) <= {"topic"}:
+        fixed = before.replace("{topic}", topic_part), after.replace("{topic}", topic_part)
+        return lambda _: fixed
+    fill_before, fill_after = _filler(before, topic_part), _filler(after, topic_part)
+    return lambda record: (fill_before(record), fill_after(record))
 
-    def fill(text: str, record: Any) -> str:
-        def part(name: str) -> str:
-            found = topic_part if name == "topic" else follow(record, split(name))
+
+def _filler(template: str, topic_part: str) -> Callable[[Any], str]:
+    start, *rest = PLACEHOLDER.split(template)
+    pieces = [(name, split(name), text) for name, text in zip(rest[::2], rest[1::2], strict=True)]
+
+    def fill(record: Any) -> str:
+        filled = start
+        for name, path, text in pieces:
+            found = topic_part if name == "topic" else follow(record, path)
             if type(found) not in (str, int):
                 raise RejectedError("wrong shape", f"it has no `{name}` to make a tag from")
-            return str(found)[: MAX_NAME + 1]
+            filled += str(found)[: MAX_NAME + 1] + text
+        return filled
 
-        return PLACEHOLDER.sub(lambda found: part(found[1]), text) if "{" in text else text
-
-    if set(PLACEHOLDER.findall(before + after)) <= {"topic"}:
-        fixed = fill(before, None), fill(after, None)
-        return lambda _: fixed
-    return lambda record: (fill(before, record), fill(after, record))
+    return fill

@@ -66,15 +66,23 @@ def parse(payload: bytes) -> Any:
         message = Payload.FromString(payload)
         if message.uuid == _COMPRESSED:
             inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # DEFLATE or GZIP
-            body = inflater.decompress(message.body, MAX_PAYLOAD_BYTES)
+            payload = inflater.decompress(message.body, MAX_PAYLOAD_BYTES)
             if not inflater.eof:
                 raise RejectedError("too large", "it is cut short, or unpacks past the size limit")
-            message = Payload.FromString(body)
+            message = Payload.FromString(payload)
     except (DecodeError, zlib.error):
         raise RejectedError("malformed", "it is not a Sparkplug B payload") from None
-    if len(message.metrics) > MAX_READINGS:
+    if len(payload) > MAX_READINGS and _too_many(message.metrics):
         raise RejectedError("too large", f"it holds over {MAX_READINGS:,} metrics")
     return message
+
+
+def _too_many(metrics: Any) -> bool:
+    """The members of templates count too."""
+    lists, count = [metrics], 0
+    while lists and (count := count + len(lists[-1])) <= MAX_READINGS:
+        lists += [m.template_value.metrics for m in lists.pop() if m.HasField("template_value")]
+    return count > MAX_READINGS
 
 
 def members(name: bytes, metric: Any, depth: int = 1) -> Iterator[tuple[bytes, Any]]:

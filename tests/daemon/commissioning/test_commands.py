@@ -159,6 +159,13 @@ def test_check_says_what_a_layout_outside_the_trained_distances_costs(cli, tmp_p
     assert re.search(r"Note: .*Electrolyser.*4,?964 m.*Only large leaks", said)
 
 
+def test_check_doubts_heights_above_sea_level(cli, tmp_path, module):
+    (area,) = module["areas"]
+    for thing in area["detectors"] + area["sources"]:
+        thing["position"][2] += 1570
+    assert "lowest detector is 1573 m up" in cli("check", write_site(tmp_path, module))[1]
+
+
 def drawing(file):
     return {"drawing": {"file": file, "south_west": [0, 0], "north_east": [36, 12]}}
 

@@ -80,7 +80,7 @@ def test_mutated_payloads_neither_raise_nor_disturb_good_ones(name):
 
 
 def test_the_manual_shows_every_producer():
-    assert len(EXAMPLES) == 9
+    assert len(EXAMPLES) == 10
 
 
 @pytest.mark.parametrize(("settings", "topic", "payload", "lines"), EXAMPLES, ids=lambda s: s[:12])

@@ -161,3 +161,7 @@ def test_opcua_status_of_a_data_set_covers_its_raw_values():
     message = {"PublisherId": "plc", "Messages": [data_set]}
     readings, _ = read(message, "opcua", tag="{PublisherId}/{DataSetWriterId}/{field}")
     assert readings == [("plc/4/a", "bad", None), ("plc/4/b", 1, None)]
+
+
+def test_a_heap_of_empty_objects_is_refused_unparsed():
+    assert read({"a": [{}] * 200_000}, values=".") == ([], ["too large"])

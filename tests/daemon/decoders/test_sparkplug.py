@@ -1,4 +1,5 @@
 import gzip
+import time
 import zlib
 
 import pytest
@@ -6,7 +7,17 @@ import pytest
 from plumewatch.decoders import sparkplug
 from plumewatch.decoders.sparkplug_wire import Payload
 from plumewatch.readings import Now
-from tests.support.payloads import DOUBLE, intake_for, shown, sparkplug_message
+from tests.support.broker import wait_until
+from tests.support.daemon import Daemon
+from tests.support.payloads import (
+    DOUBLE,
+    PRODUCERS,
+    document_for,
+    intake_for,
+    shown,
+    sparkplug_message,
+)
+from tests.support.sites import write_site
 
 T = 1_704_448_800.0
 
@@ -216,3 +227,24 @@ def test_a_flood_of_other_nodes_displaces_none_that_the_site_reads(monkeypatch):
         edge.send("NBIRTH", born("other"), node=f"N{n}")
     assert edge.send("NDATA", {"alias": 1, "double_value": 5}) == [("GD1", 5, T)]
     assert len(edge.intake._sparkplug._nodes) <= 20
+
+
+def test_the_limit_on_metrics_counts_the_members_of_templates():
+    edge, half = Edge(), {"name": b"t", "template_value": {"metrics": [{}] * 30_000}}
+    edge.send("NBIRTH", half)
+    assert not edge.intake.rejected
+    edge.send("NBIRTH", half, half)
+    assert edge.intake.rejected == {"too large": 1}
+
+
+def test_a_daemon_that_starts_late_asks_for_the_births_and_then_reads_aliases(tmp_path, broker):
+    producer, client = PRODUCERS["sparkplug"], broker.client("plumewatch/#", "spBv1.0/+/NCMD/+")
+    document = document_for([producer.input], broker={"host": "127.0.0.1", "port": broker.port})
+    document["areas"][0]["detectors"][0]["high"] = 20
+    with Daemon(write_site(tmp_path, document)):
+        client.wait_for("status", lambda status: status.get("online"))
+        client.publish(*producer.publish({"GD1": 99}, time.time())[0])
+        wait_until(lambda: any(m.topic == "spBv1.0/Plant/NCMD/Edge" for m in client.received))
+        client.publish(*producer.greet({"GD1": 1}, time.time() - 0.5)[0])
+        client.publish(*producer.publish({"GD1": 25}, time.time())[0])
+        assert client.wait_for("high/GD1", lambda alarm: alarm["active"])["value"] == 25
