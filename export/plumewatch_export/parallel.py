@@ -5,6 +5,7 @@ Results are the same either way if each task is a module-level function that tak
 
 import argparse
 import os
+import pickle
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
@@ -64,6 +65,11 @@ def single_threaded(function: Callable[[Task], Result], task: Task) -> Result:
         return function(task)
 
 
+def _run(work: bytes) -> bytes:
+    """Left to itself, Dask delivers arrays unaligned, and numpy then rounds its sums otherwise."""
+    return pickle.dumps(single_threaded(*pickle.loads(work)))
+
+
 @contextmanager
 def workers(cluster: str | None = None, jobs: int | None = None) -> Iterator[Map]:
     """With one job and no cluster, tasks run in this process."""
@@ -80,9 +86,9 @@ def workers(cluster: str | None = None, jobs: int | None = None) -> Iterator[Map
         def spread(function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
             if executor is None:
                 return (single_threaded(function, task) for task in tasks)
-            futures = [executor.submit(single_threaded, function, task) for task in tasks]
+            futures = [executor.submit(_run, pickle.dumps((function, task))) for task in tasks]
             futures.reverse()  # popped, so that a result is freed once it has been used
-            return (futures.pop().result() for _ in range(len(futures)))
+            return (pickle.loads(futures.pop().result()) for _ in range(len(futures)))
 
         yield spread
 

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from plumewatch.models.signing import Deployment, read_public_key, write_keys
 from plumewatch.site.load import load_site
 from plumewatch_export.retrainer.store import Store, folder_of
-from plumewatch_export.surrogate.graph import to_bundle
+from plumewatch_export.surrogate.conversion import to_bundle
 from plumewatch_export.surrogate.network import Network
 from plumewatch_export.surrogate.training import train
 from tests.support.broker import Broker, wait_until
@@ -83,7 +83,7 @@ def fleet(folder, broker, count, shares):
     def seconds_until_deployed(names):
         began, wanted = time.monotonic(), len(client.received) + len(names)
         publish(names, changed)
-        wait_until(lambda: len(client.received) >= wanted, timeout=900)
+        wait_until(lambda: len(client.received) >= wanted, timeout=60 + 2 * len(names))
         return time.monotonic() - began
 
     with ExitStack() as stack:
@@ -99,7 +99,9 @@ def fleet(folder, broker, count, shares):
         publish(gateways, quiet)
         with closing(Store(folder_of(load_site(site)))) as store:
             units = [each for each in store.targets() if each.gateway in gateways]
-            wait_until(lambda: all(store.progress(t).received == 115 for t in units[::-1]), 900)
+            wait_until(
+                lambda: all(store.progress(t).received == 115 for t in units[::-1]), count + 60
+            )
         stored = usage(daemons)
         alone = np.median([seconds_until_deployed([f"alone-{n}"]) for n in range(5)])
         publish(["slow"], changed)

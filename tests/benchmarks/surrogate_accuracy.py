@@ -19,7 +19,8 @@ from plumewatch.site.load import load_site
 from plumewatch.tables.series import read_columns
 from plumewatch_export import parallel
 from plumewatch_export.surrogate import exchangers
-from plumewatch_export.surrogate.graph import from_bundle, to_bundle
+from plumewatch_export.surrogate.conversion import to_bundle
+from plumewatch_export.surrogate.graph import from_bundle
 from plumewatch_export.surrogate.network import Network, mean_error
 from plumewatch_export.surrogate.offline import in_units, standardised
 from plumewatch_export.surrogate.study import RATES
@@ -40,7 +41,7 @@ RIVER = {
 }
 RIVER_SETTINGS = [
     *(("linear", rate) for rate in (0.003, 0.01, 0.03)),
-    *(("neighbours", k, window) for k in (3, 5, 10) for window in (50, 100, 400)),
+    *(("neighbours", k, window) for k in (3, 5, 10) for window in (50, 100, 400, 1000)),
     *((name, grace) for name in ("adaptive tree", "adaptive forest") for grace in (25, 100)),
     ("Mondrian forest",),
 ]

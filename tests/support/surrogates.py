@@ -12,7 +12,8 @@ from plumewatch.models.model import Model
 from plumewatch.site.load import load_site
 from plumewatch.site.surrogates import Bounded, Output, Surrogate
 from plumewatch_export.surrogate import exchangers
-from plumewatch_export.surrogate.graph import from_bundle, to_bundle
+from plumewatch_export.surrogate.conversion import to_bundle
+from plumewatch_export.surrogate.graph import from_bundle
 from plumewatch_export.surrogate.training import train
 from tests.support.daemon import Daemon
 

@@ -1,5 +1,9 @@
 """The gas turbine's soft sensor, set up as a user would."""
 
+import functools
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 
 from plumewatch_export.cli import main
@@ -13,11 +17,21 @@ START = 1_699_999_200
 def prepare(field_data, folder, port=1883):
     """A site with keys, and a model trained on every seventh row of 2011."""
     site = copy_site(field_data / "gas-turbine/site.toml", folder, port, KEYED)
-    header, *lines = (field_data / "gas-turbine/gt_2011.csv").read_text().splitlines()
-    (folder / "offline.csv").write_text("\n".join([header, *lines[::7]]))
-    assert main(["surrogate", str(site), str(folder / "offline.csv")]) == 0
+    for name, content in _model_files(field_data).items():
+        (folder / name).write_bytes(content)
     assert main(["keygen", str(folder / "plant")]) == 0
     return site
+
+
+@functools.cache
+def _model_files(field_data):
+    header, *lines = (field_data / "gas-turbine/gt_2011.csv").read_text().splitlines()
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        site = copy_site(field_data / "gas-turbine/site.toml", folder)
+        (folder / "offline.csv").write_text("\n".join([header, *lines[::7]]))
+        assert main(["surrogate", str(site), str(folder / "offline.csv")]) == 0
+        return {each.name: each.read_bytes() for each in folder.glob("emissions.*")}
 
 
 def rows_of(field_data, year):

@@ -9,7 +9,6 @@ Examples:
 """
 
 import argparse
-import os
 import re
 from pathlib import Path
 
@@ -37,8 +36,6 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # workers inherit it
-
     from plumewatch_export.retrainer.sending import gateway_id
     from plumewatch_export.retrainer.service import serve
     from plumewatch_export.retrainer.territory import Territory

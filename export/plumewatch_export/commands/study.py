@@ -26,7 +26,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help="the surrogate, if the site has several")
     parser.add_argument("--offline", type=Path, metavar="CSV", help="(the first 30 %% of DATA)")
     parser.add_argument(
-        "--every", type=int, default=1, metavar="N", help="a reference on one row in N (1)"
+        "--every", type=int, metavar="N", help="a reference on one row in N (up to 750 in all)"
     )
     parser.add_argument("--report", type=Path, default=Path("study.html"), help="(study.html)")
     parallel.add_arguments(parser)
@@ -35,8 +35,10 @@ def describe(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if (args.site or args.offline) and not args.data:
         raise UserError("give both SITE and DATA.csv, or neither for the built-in case")
-    if args.every < 1:
+    if args.every is not None and args.every < 1:
         raise UserError("--every must be at least 1")
+    if args.report.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite the table
+        raise UserError(f"--report: the name {args.report} must end in .html")
     if args.site:
         from plumewatch.tables.series import read_columns
 
@@ -58,6 +60,7 @@ def run(args: argparse.Namespace) -> None:
 
     with parallel.workers(args.cluster, args.jobs) as spread:
         study = run_study(surrogate, offline, online, args.every, spread)
+    print(study_report.summary(study))
     for name, *cells in (study_report.HEADER, *study_report.table(study)):
         print(f"{name:<12}" + "".join(f"{cell:>14}" for cell in cells))
     print(f"\nSuggested tolerances:\n{study_report.suggestion(study)}")

@@ -13,6 +13,7 @@ _MOST_ROWS = 200
 _NEAR, _NEAR_WHEN_STALLED = 0.1, 0.5  # beyond a training range, in spans of it
 _OFFSET = 100.0  # its variance, against a noise of 1
 _SHAPES = (0.1, 1.0, 10.0, 100.0)  # the same for slopes and bumps; the samples choose one
+_UNEXPLAINED, _ERRATIC = 0.5, 2.0  # a change may leave this share of the error, or these tolerances
 _BOLDER = 0.8  # a bolder shape must leave at most this much of the error
 
 
@@ -55,7 +56,11 @@ def find_change(
     if not (near or stalled):
         return None
     latest = rows[-_MOST_ROWS:]
-    return Change(int(rows[0]), near, points[latest], *_fit(points[latest], residuals[latest]))
+    error, weights, shape = _fit(points[latest], residuals[latest])
+    before, tolerance = abs(residuals[latest]).mean(), tolerances[latest].mean()
+    if error > max(_UNEXPLAINED * before, _ERRATIC * tolerance):
+        return None  # a failed instrument's noise has a mean too
+    return Change(int(rows[0]), near, points[latest], weights, shape)
 
 
 def _onset(residuals: Array, usual_error: float) -> int:
@@ -71,7 +76,7 @@ def _from_here_on(votes: Array) -> Array:
     return np.cumsum(votes[::-1])[::-1]
 
 
-def _fit(points: Array, residuals: Array) -> tuple[Array, float]:
+def _fit(points: Array, residuals: Array) -> tuple[float, Array, float]:
     """Little more than an offset, unless leaving each row out in turn shows a shape."""
     best = (np.inf, residuals, 0.0)
     for shape in _SHAPES:
@@ -80,7 +85,7 @@ def _fit(points: Array, residuals: Array) -> tuple[Array, float]:
         error = abs(weights / np.diag(inverse)).mean()
         if error < _BOLDER * best[0]:
             best = (error, weights, shape)
-    return best[1:]
+    return best
 
 
 def _kernel(left: Array, right: Array, shape: float) -> Array:

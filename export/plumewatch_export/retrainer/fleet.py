@@ -18,7 +18,7 @@ from plumewatch.models.model import Model
 from plumewatch.site.surrogates import Surrogate
 from plumewatch_export.retrainer.ledger import Ledger
 from plumewatch_export.retrainer.store import Store, Target, Version
-from plumewatch_export.retrainer.tasks import Task, Verdict, breaches_needed
+from plumewatch_export.retrainer.tasks import Task, Verdict, breaches_carried, breaches_needed
 from plumewatch_export.retrainer.territory import Territory
 from plumewatch_export.surrogate.offline import OfflineSet
 
@@ -92,7 +92,8 @@ class Fleet:
         if verdict.result != "waiting":
             self._store.add_decision(target, verdict, number)
             self._store.update(target, fruitless=0 if number else progress.fruitless + 1)
-        self._store.update(target, breaches=max(progress.breaches - finished.breaches, 0))
+        since = max(progress.breaches - finished.breaches, 0)
+        self._store.update(target, breaches=since + breaches_carried(verdict, progress.fruitless))
         self.due.discard(target)
         if self._is_due(target):
             self.due.add(target)

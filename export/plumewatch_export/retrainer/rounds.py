@@ -18,7 +18,7 @@ from plumewatch.models.model import Model
 from plumewatch_export.retrainer.change import find_change
 from plumewatch_export.retrainer.evidence import gather
 from plumewatch_export.retrainer.tasks import Memory, Task, Verdict
-from plumewatch_export.surrogate.graph import from_bundle, to_bundle
+from plumewatch_export.surrogate.graph import from_bundle, successor
 from plumewatch_export.surrogate.network import Network, mean_error
 from plumewatch_export.surrogate.strategies import BATCH, STRATEGIES, Flags, Syllabus
 
@@ -83,8 +83,9 @@ class _Round:
 
     def verdict(self) -> Verdict:
         scores = {"discarded": float(self._evidence.discarded)}
-        if self._new.sum(axis=0).max() < BATCH:
-            return Verdict(result="waiting", reason="too few sound samples", scores=scores)
+        lacking = FEWEST_HELD_OUT + BATCH - int(self._fresh.sum(axis=0).max())
+        if lacking > 0:
+            return Verdict(result="waiting", reason="too few sound samples", lacking=lacking)
         scores["held_out"] = float(self._held.any(axis=1).sum())
         scores["deployed_error"] = mean_error(self._raw, self._test)
         if (self._breaches & self._fresh).any(axis=1).sum() < BATCH:
@@ -98,9 +99,8 @@ class _Round:
         scores["offline_baseline"] = self._memory.error
         if best.fault:
             return Verdict(result="kept", reason=best.fault, scores=scores)
-        manifest = self._task.deployed.manifest
-        bundle = to_bundle(best.network, self._spec, manifest.version + 1, manifest.scores)
-        Model(bundle)
+        bundle = successor(self._task.deployed, best.network, self._spec)
+        Model(bundle)  # proves the graph against its known pairs
         reason = f"the process changed in {', '.join(best.changed)}" if best.changed else "better"
         return Verdict(
             result="promoted", reason=reason, scores=scores, bundle=bundle, memory=best.memory

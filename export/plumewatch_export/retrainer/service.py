@@ -26,19 +26,19 @@ _RESEND_S = 60.0
 
 def serve(territory: Territory, key: SigningKey, jobs: int) -> None:
     """Until SIGTERM or SIGINT."""
-    _check_models(territory)
     folder = folder_of(territory.sites[0])
     stopping: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: stopping.append(received))
     with ExitStack() as stack:
+        workers = stack.enter_context(closing(Workers(jobs)))  # first: they take longest to start
+        _check_models(territory)
         stack.callback(os.close, lock_folder(folder / territory.identity))
         client_id = f"plumewatch-retrainer-{territory.identity}"
         link = Link(territory.sites[0].broker, client_id, territory.subscriptions)
         stack.callback(link.close, 0)
         try:
             store = stack.enter_context(closing(Store(folder)))
-            workers = stack.enter_context(closing(Workers(jobs)))
             retrainer = Retrainer(link, store, Fleet(territory, store, key), workers, territory)
             notify("READY=1")
             while not stopping:

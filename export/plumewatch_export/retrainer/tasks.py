@@ -40,10 +40,16 @@ class Verdict(Struct, frozen=True, kw_only=True):
     scores: dict[str, float] = field(default_factory=dict)  # errors in offline deviations
     bundle: Bundle | None = None
     memory: Memory | None = None
+    lacking: int = 0  # sound samples, when it is waiting
 
 
 def breaches_needed(fruitless_rounds: int) -> int:
     return BREACHES << min(fruitless_rounds, 2)
+
+
+def breaches_carried(verdict: Verdict, fruitless_rounds: int) -> int:
+    """A round that was a few samples short is called again as soon as they can have come."""
+    return max(breaches_needed(fruitless_rounds) - verdict.lacking, 0) if verdict.lacking else 0
 
 
 def warm_up() -> None:

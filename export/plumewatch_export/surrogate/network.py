@@ -44,7 +44,8 @@ class Network:
     def mlp(self, **settings: Any) -> MLPRegressor:
         """A regressor that carries on from these weights."""
         shape = (*self.weights[0].shape, len(self.biases[1]))
-        mlp = _initialised(shape, activation=self.activation, random_state=0, **settings)
+        random = np.random.RandomState(0)  # given a number, each step would seed a new generator
+        mlp = _initialised(shape, activation=self.activation, random_state=random, **settings)
         self.copy_into(mlp)
         return mlp
 

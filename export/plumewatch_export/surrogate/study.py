@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from math import ceil
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,14 +16,18 @@ from plumewatch_export.parallel import Map, single_threaded
 from plumewatch_export.surrogate.graph import from_bundle
 from plumewatch_export.surrogate.network import Network, mean_error, median
 from plumewatch_export.surrogate.offline import in_units, standardised, thinned
-from plumewatch_export.surrogate.strategies import STRATEGIES
-from plumewatch_export.surrogate.training import FEWEST_ROWS, train, usable
+from plumewatch_export.surrogate.strategies import STRATEGIES, Flags
+from plumewatch_export.surrogate.training import train, usable
 from plumewatch_export.surrogate.trials import Case, Trial, run_plumewatch, run_strategy
 
 RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3)  # each strategy is shown at its best of these
-MOST_ONLINE_ROWS = 100_000
+USUAL_REFERENCES = 750  # at the most, unless asked for: the cumulative strategy refits on each
+MOST_REFERENCES = 100_000
+_MOST_SCORED_ROWS = 10_000  # beside the references
 _MOST_IDEAL_ROWS = 3000
 BASELINE, OURS, IDEAL = "baseline", "plumewatch", "ideal"
+
+_Entrant = tuple[StrategyName | None, float | None]  # a strategy and its rate; Plumewatch is None
 
 
 @dataclass(frozen=True)
@@ -54,29 +59,24 @@ class Study:
 
 
 def run_study(
-    surrogate: Surrogate, offline: Array, online: Array, every: int = 1, spread: Map = map
+    surrogate: Surrogate, offline: Array, online: Array, every: int | None, spread: Map = map
 ) -> Study:
-    """Rows hold inputs, then outputs. One online row in `every` is a reference."""
-    if len(online) > MOST_ONLINE_ROWS:
-        raise UserError(f"a study takes at most {MOST_ONLINE_ROWS:,} online rows; thin the table")
+    """Rows hold inputs, then outputs. One usable online row in `every` is a reference."""
     surrogate, width = replace(surrogate, estimated=()), len(surrogate.inputs)
-    online = online[np.isfinite(online[:, :width]).all(axis=1)]
-    if len(online) < FEWEST_ROWS:
-        raise UserError(f"a study needs at least {FEWEST_ROWS} online rows that have every input")
-    labelled = usable(surrogate, online)
+    online, given = scored_rows(usable(surrogate, online, "a study's online part"), every)
     trained = train(surrogate, offline, spread=spread)
     labels = online[:, width:]
-    references = np.where(np.arange(len(online))[:, None] % every == 0, labels, np.nan)
+    references = np.where(given[:, None], labels, np.nan)
     case = Case(surrogate, trained.bundle, trained.offline, online[:, :width], references)
     network, spec = from_bundle(case.baseline)
     x = standardised(case.inputs, spec.inputs)
-    ideal = single_threaded(partial(_ideal, case), labelled)
+    ideal = single_threaded(partial(_ideal, case), online)
 
     def fixed(model: Network) -> Score:
-        return score(case, labels, Trial(in_units(model(x), spec.outputs), model))
+        return _score(case, labels, Trial(in_units(model(x), spec.outputs), model))
 
     scores = {BASELINE: fixed(network)}
-    entrants: list[tuple[StrategyName | None, float | None]] = [(None, None), ("cumulative", None)]
+    entrants: list[_Entrant] = [(None, None), ("cumulative", None)]  # the slowest first
     entrants += product([name for name in STRATEGIES if name != "cumulative"], RATES)
     results = spread(partial(_run, case, labels), entrants)
     best: dict[str | None, Score] = {}
@@ -88,7 +88,7 @@ def run_study(
     return Study(case, labels, scores | {OURS: best[None], IDEAL: fixed(ideal)})
 
 
-def score(case: Case, labels: Array, trial: Trial, rate: float | None = None) -> Score:
+def _score(case: Case, labels: Array, trial: Trial, rate: float | None = None) -> Score:
     scales = np.array([each.scale for each in from_bundle(case.baseline)[1].outputs])
     errors = trial.predictions - labels
     far_from_zero = (np.nanmin(abs(labels), axis=0) > 0.05 * np.nanmean(abs(labels), axis=0)).all()
@@ -104,10 +104,20 @@ def score(case: Case, labels: Array, trial: Trial, rate: float | None = None) ->
     )
 
 
-def _run(case: Case, labels: Array, entrant: tuple[StrategyName | None, float | None]) -> Score:
+def scored_rows(online: Array, every: int | None) -> tuple[Array, Flags]:
+    """Every reference and an even spread of the other rows, and which are the references."""
+    given = np.arange(len(online)) % (every or ceil(len(online) / USUAL_REFERENCES)) == 0
+    if given.sum() > MOST_REFERENCES:
+        raise UserError(f"a study takes at most {MOST_REFERENCES:,} references; raise --every")
+    kept = given.copy()
+    kept[thinned(len(online), _MOST_SCORED_ROWS)] = True
+    return online[kept], given[kept]
+
+
+def _run(case: Case, labels: Array, entrant: _Entrant) -> Score:
     name, rate = entrant
     trial = run_strategy(case, name, rate or RATES[0]) if name else run_plumewatch(case)
-    return score(case, labels, trial, rate)
+    return _score(case, labels, trial, rate)
 
 
 def _ideal(case: Case, online: Array) -> Network:

@@ -43,20 +43,22 @@ def suggestion(study: Study) -> str:
     return f"outputs = [\n{''.join(lines)}]"
 
 
-def report(study: Study) -> Report:
-    case = study.case
-    references = int(np.isfinite(case.references).any(axis=1).sum())
-    page = Report(
-        f"Maintaining the surrogate {case.surrogate.name}",
-        f"{len(case.inputs):,} online rows, {references:,} of them references. "
-        "Each row is predicted before it is learned.",
+def summary(study: Study) -> str:
+    references = int(np.isfinite(study.case.references).any(axis=1).sum())
+    return (
+        f"{len(study.labels):,} online rows scored, {references:,} of them references. "
+        "Each is predicted before it is learned."
     )
+
+
+def report(study: Study) -> Report:
+    page = Report(f"Maintaining the surrogate {study.case.surrogate.name}", summary(study))
     page.table(HEADER, table(study))
     page.paragraph(
         "Errors are mean absolute errors in standard deviations of the offline data. The baseline "
         "is never updated, and the ideal model is trained on every row in advance. Each strategy "
         "has the best of its learning rates. Plumewatch is the gateway's corrector together with "
-        "the retrainer."
+        "the retrainer. MASE is the median over updates; see below."
     )
     _adaptability(page, study)
     _robustness(page, study)
@@ -129,7 +131,7 @@ def _predictions(page: Report, study: Study) -> None:
     page.heading("Predictions over time")
     rows, colours = thinned(len(study.labels), _MOST_POINTS), _colours(study)
     for n, tag in enumerate(study.case.surrogate.output_tags):
-        with page.chart(tag, height=3.4) as figure:
+        with page.chart(f"{tag}, and the error of each prediction.", height=3.4) as figure:
             values, errors = figure.subplots(2, sharex=True, height_ratios=(3, 2))
             measured = study.labels[rows, n]
             values.plot(rows, measured, ".", color="#999999", markersize=3, label="measured")
@@ -137,5 +139,6 @@ def _predictions(page: Report, study: Study) -> None:
                 predicted = study.scores[name].trial.predictions[rows, n]
                 values.plot(rows, predicted, color=colours[name], linewidth=0.6, label=name)
                 errors.plot(rows, predicted - measured, color=colours[name], linewidth=0.6)
+            values.set(title=tag)
             errors.set(xlabel="online row", ylabel="error")
             figure.legend(loc="outside right center")

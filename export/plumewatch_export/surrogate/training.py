@@ -17,7 +17,7 @@ from plumewatch.models.bundle import Bundle, Tensor
 from plumewatch.models.surrogate_spec import SurrogateSpec, Variable
 from plumewatch.site.surrogates import Surrogate
 from plumewatch_export.parallel import Map, Result, single_threaded
-from plumewatch_export.surrogate.graph import to_bundle
+from plumewatch_export.surrogate.conversion import to_bundle
 from plumewatch_export.surrogate.network import Activation, Network, mean_error
 from plumewatch_export.surrogate.offline import MOST_ROWS, OfflineSet, standardised, thinned
 
@@ -107,7 +107,7 @@ def train(
     )
 
 
-def usable(surrogate: Surrogate, rows: Array) -> Array:
+def usable(surrogate: Surrogate, rows: Array, purpose: str = "training") -> Array:
     """Rows with every input and some output. Impossible values count as missing."""
     width = len(surrogate.inputs)
     rows = np.where(np.isfinite(rows), rows, np.nan).copy(order="C")  # layout sways rounding
@@ -120,7 +120,7 @@ def usable(surrogate: Surrogate, rows: Array) -> Array:
         if (found := int(np.isfinite(column).sum())) < FEWEST_ROWS:
             raise UserError(
                 f"surrogate {surrogate.name!r}: {found} rows have {tag} and every input, "
-                f"and training needs at least {FEWEST_ROWS}"
+                f"and {purpose} needs at least {FEWEST_ROWS}"
             )
     return rows
 

@@ -12,7 +12,7 @@ from plumewatch.models.bundle import Bundle
 from plumewatch.models.model import Model
 from plumewatch.site.surrogates import StrategyName, Surrogate
 from plumewatch_export.retrainer.rounds import decide
-from plumewatch_export.retrainer.tasks import Task, breaches_needed
+from plumewatch_export.retrainer.tasks import Task, breaches_carried, breaches_needed
 from plumewatch_export.surrogate.graph import from_bundle
 from plumewatch_export.surrogate.network import Network
 from plumewatch_export.surrogate.offline import OfflineSet, in_units, standardised
@@ -45,12 +45,10 @@ def run_strategy(case: Case, name: StrategyName, rate: float, iterations: int = 
         offline.x.array(), offline.y.array(), offline.penalty, None, rate, iterations
     )
     strategy = STRATEGIES[name](network, syllabus)
-    predictions, mase = np.empty_like(y), []
-    for n, references in enumerate(case.references.tolist()):
-        row, before = slice(n, n + 1), strategy.network
-        predictions[row] = before(x[row])
-        if np.isnan(references).all():
-            continue
+    predictions, mase, done = np.empty_like(y), [], 0
+    for n in np.flatnonzero(np.isfinite(y).any(axis=1)).tolist():
+        row, before, references = slice(n, n + 1), strategy.network, case.references[n].tolist()
+        predictions[done : n + 1], done = before(x[done : n + 1]), n + 1
         errors = abs(in_units(predictions[n], spec.outputs) - references)
         allowed = [
             o.allowed_error(v) for o, v in zip(case.surrogate.outputs, references, strict=True)
@@ -58,6 +56,7 @@ def run_strategy(case: Case, name: StrategyName, rate: float, iterations: int = 
         strategy.learn(x[row], y[row], np.array([(errors > allowed).any()]))
         if strategy.network is not before:
             mase.append(modified_mase(predictions[row], strategy.network(x[row]), y[row]))
+    predictions[done:] = strategy.network(x[done:])
     return Trial(in_units(predictions, spec.outputs), strategy.network, mase)
 
 
@@ -88,7 +87,8 @@ def run_plumewatch(case: Case, retrain: bool = True) -> Trial:
                 memory=memory,
             )
             verdict = decide(task, samples[-_RECENT_SAMPLES:])
-            breaches, fruitless = 0, fruitless + (verdict.result == "kept")
+            breaches = breaches_carried(verdict, fruitless)
+            fruitless += verdict.result == "kept"
             if verdict.bundle:
                 mase.append(_gain(bundle, verdict.bundle, inputs, references))
                 bundle, memory, fruitless = verdict.bundle, verdict.memory, 0

@@ -68,6 +68,16 @@ def test_a_round_falls_due_at_five_breaches_and_duplicates_count_once(upstream, 
     assert upstream.fleet.due == Upstream(tmp_path).fleet.due == {NORTH}
 
 
+def test_a_round_that_was_two_samples_short_runs_again_when_they_come(upstream):
+    upstream.hear(*breaches(11))
+    assert upstream.retrain() is None
+    upstream.hear(*breaches(1, first=11))
+    assert not upstream.fleet.due
+    upstream.hear(*breaches(1, first=12))
+    assert upstream.fleet.due == {NORTH}
+    assert upstream.retrain()
+
+
 def test_a_promotion_is_recorded_with_its_scores_above_the_gateways_highest_version(upstream):
     upstream.hear(status(highest=7), *breaches(20))
     assert upstream.retrain()

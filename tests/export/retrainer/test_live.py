@@ -4,18 +4,39 @@ import signal
 import stat
 import time
 from contextlib import closing, suppress
+from itertools import product
 
 import msgspec
 import numpy as np
 import psutil
 
+from plumewatch.models.files import BUILT_IN_LEAK_MODEL
+from plumewatch.models.signing import Deployment, read_public_key
 from plumewatch.site.load import load_site
 from plumewatch_export.cli import main
 from plumewatch_export.retrainer.store import Store, Target, folder_of
 from tests.support.broker import wait_until
 from tests.support.daemon import Daemon
-from tests.support.surrogates import KEYED, plant, retrainer, samples_of, shifted_bundle, write_site
+from tests.support.surrogates import (
+    KEYED,
+    START,
+    plant,
+    retrainer,
+    samples_of,
+    shifted_bundle,
+    write_site,
+)
 from tests.support.turbine import prepare, publish_row, shifted_rows
+
+AREA = """
+[[areas]]
+name = "yard"
+gas = "methane"
+period_s = 60
+wind = { speed = "speed", direction = "from" }
+detectors = [{ tag = "A", position = [10, 0, 2], unit = "ppm" }]
+sources = [{ name = "Tank", position = [0, 0, 2] }]
+"""
 
 
 def export(*arguments):
@@ -59,7 +80,7 @@ def test_a_killed_retrainer_loses_no_sample_and_leaves_no_worker(mosquitto, brok
             client.publish("plumewatch/south/surrogate/column/sample", msgspec.json.encode(each))
         client.flush()
 
-    first = retrainer(site).start()
+    first = retrainer(site, "--gateway", "south").start()
     try:
         wait_until(lambda: "Connected" in first.log)
         workers = psutil.Process(first.process.pid).children()
@@ -67,7 +88,7 @@ def test_a_killed_retrainer_loses_no_sample_and_leaves_no_worker(mosquitto, brok
     finally:
         first.stop(signal.SIGKILL)
     publish(samples[5:])
-    with retrainer(site) as second:
+    with retrainer(site, "--gateway", "south") as second:
         wait_until(lambda: client.received)
     assert second.process.returncode == 0
     with closing(Store(folder_of(load_site(site)))) as store:
@@ -81,8 +102,38 @@ def test_a_killed_retrainer_loses_no_sample_and_leaves_no_worker(mosquitto, brok
     wait_until(lambda: not any(map(alive, workers)))
 
 
+def test_two_retrainers_split_a_fleet_and_each_gateway_gets_one_model(broker, tmp_path):
+    site, gateways = write_site(tmp_path, broker.port), [f"unit-{n}" for n in range(8)]
+    export("keygen", tmp_path / "plant")
+    client = broker.client("plumewatch/+/model/column/deploy")
+    first, second = (retrainer(site, "--share", f"{k}/2", "--jobs", 1) for k in (1, 2))
+    with first, second:
+        wait_until(lambda: first.log.count("Connected") == 2)  # they share the log
+        for sample, name in product(samples_of(plant(15) + np.array([0, 0, 0, 4, 0])), gateways):
+            topic = f"plumewatch/{name}/surrogate/column/sample"
+            client.publish(topic, msgspec.json.encode(sample))
+        wait_until(lambda: len(client.received) >= len(gateways), timeout=120)
+    key = read_public_key(tmp_path / "plant.pub")
+    sent = [Deployment.verify(bytes(each.payload), key) for each in client.received]
+    assert sorted(each.gateway for each in sent) == gateways
+    assert len({each.sender for each in sent}) == 2
+
+
+def test_a_laboratory_result_that_is_hours_late_meets_its_own_inputs(broker, tmp_path):
+    client, rows = broker.client("plumewatch/#"), plant(180)
+    with Daemon(write_site(tmp_path, broker.port)):
+        client.wait_for("north/status")
+        for n, row in enumerate(rows[:, :3].tolist()):
+            for tag, value in zip(("flow", "heat", "pressure"), row, strict=True):
+                client.publish(f"plant/{tag}", {"value": value, "time": START + 60 * n})
+        client.publish("plant/purity", {"value": rows[5, 3], "time": START + 60 * 5 + 20})
+        sample = client.wait_for("column/sample")
+    assert list(sample["inputs"].values()) == rows[5, :3].tolist()
+    assert (sample["measured"], sample["breach"]) == ({"purity": rows[5, 3]}, False)
+
+
 def test_an_operator_pushes_lists_and_rolls_back(broker, tmp_path, capsys):
-    site = write_site(tmp_path, broker.port, extra=KEYED)
+    site = write_site(tmp_path, broker.port, extra=KEYED + AREA)
     for name in ("plant", "stranger"):
         export("keygen", tmp_path / name)
     key, bundle = ("--key", tmp_path / "plant.key"), tmp_path / "new.bundle"
@@ -91,12 +142,15 @@ def test_an_operator_pushes_lists_and_rolls_back(broker, tmp_path, capsys):
     with Daemon(site):
         client.wait_for("column/status")
         assert export("push", site, bundle, *key) == 0
-        assert export("rollback", site, *key) == 0
-        assert export("rollback", site, *key) == 2
+        assert export("rollback", site, *key, "--name", "column") == 0
+        assert export("rollback", site, *key, "--name", "column") == 2
+        assert export("push", site, BUILT_IN_LEAK_MODEL, *key) == 0
+        assert export("rollback", site, *key, "--name", "yard", "--to", 1) == 0
         assert export("push", site, bundle, "--key", tmp_path / "stranger.key") == 2
-    assert export("versions", site) == 0
+    assert export("versions", site, "--name", "column") == 0
     printed = capsys.readouterr()
     assert "north/column now runs version 2.\nnorth/column now runs version 3." in printed.out
+    assert "north/yard now runs version 2.\nnorth/yard now runs version 3." in printed.out
     assert "no such earlier version" in printed.err
     assert "version 4 was refused: its signature is wrong" in printed.err
     listed = [line.split()[4] for line in printed.out.splitlines() if line.startswith("  version")]

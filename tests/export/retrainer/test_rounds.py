@@ -94,6 +94,7 @@ FAULTS = {
     "wrong unit": lambda purity, n: purity * 1000,
     "negative": lambda purity, n: -purity / 100,
     "overflowing": lambda purity, n: purity * 1e306,
+    "erratic": lambda purity, n: np.random.default_rng(0).uniform(74, 104, len(n)),
     "noisy": lambda purity, n: purity + np.random.default_rng(0).normal(0, 1.5, len(n)),
 }
 

@@ -1,12 +1,16 @@
 import csv
+import io
 import tomllib
+from contextlib import redirect_stdout
 
 import numpy as np
 import pytest
+from distributed import LocalCluster
 
 from plumewatch_export.cli import main
 from plumewatch_export.surrogate import exchangers
 from plumewatch_export.surrogate.network import mean_error
+from plumewatch_export.surrogate.study import scored_rows
 from plumewatch_export.surrogate.trials import Case, run_plumewatch, run_strategy
 from tests.support.surrogates import plant, trained_exchangers, write_site, write_table
 
@@ -45,21 +49,52 @@ def test_on_the_exchangers_we_halve_the_hybrids_error_and_keep_the_offline_set()
     assert mean_error(ours.network(x), y) < 1.1 * mean_error(offline.fit.array(), y)
 
 
-def test_a_study_of_a_users_table_reports_every_strategy_and_suggests_tolerances(tmp_path, capsys):
-    rows = plant(160)
-    rows[100:, 3] += 2
-    site, data = write_site(tmp_path), write_table(tmp_path / "data.csv", rows)
-    report = tmp_path / "study.html"
-    options = ["--every", "3", "--jobs", "1", "--report", str(report)]
-    assert main(["study", str(site), str(data), *options]) == 0
-    table, suggestion, _ = capsys.readouterr().out.split("\n\n")
-    errors = {line.split()[0]: float(line.split()[1]) for line in table.splitlines()[1:]}
+@pytest.fixture(scope="module")
+def studied(tmp_path_factory):
+    """The command's arguments, what it printed and its report, for a table with a marker in it."""
+    folder, rows = tmp_path_factory.mktemp("study"), plant(100)
+    rows[60:, 3] += 2
+    rows[51, 3] = -9999
+    command = ["study", write_site(folder), write_table(folder / "data.csv", rows), "--every", 3]
+    return command, *study(command, folder, "--jobs", 1)
+
+
+def study(command, folder, *options):
+    with redirect_stdout(io.StringIO()) as printed:
+        assert main([*map(str, [*command, *options, "--report", folder / "study.html"])]) == 0
+    return printed.getvalue().rpartition("\n\n")[0], (folder / "study.html").read_text()
+
+
+def test_a_study_of_a_users_table_reports_every_strategy_and_suggests_tolerances(studied):
+    _, printed, report = studied
+    table, suggestion = printed.split("\n\n")
+    errors = {line.split()[0]: float(line.split()[1]) for line in table.splitlines()[2:]}
     assert len(errors) == 8
-    assert errors["plumewatch"] < errors["baseline"]
+    assert errors["plumewatch"] < errors["baseline"] < 1
     outputs = tomllib.loads(suggestion.partition("\n")[2])["outputs"]
     assert [each["tag"] for each in outputs] == ["purity", "duty"]
     for heading in ("Adaptability", "Robustness", "Predictions over time"):
-        assert heading in report.read_text()
+        assert heading in report
+
+
+def test_a_dask_cluster_gives_the_same_study_as_this_process(studied, tmp_path):
+    command, *local = studied
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+        assert list(study(command, tmp_path, "--cluster", cluster.scheduler_address)) == local
+        assert cluster.scheduler.n_tasks > 26  # so it was the cluster that ran the 26 trials
+
+
+def test_a_long_table_is_studied_on_a_bounded_spread_of_its_rows():
+    rows, given = scored_rows(np.arange(500_000)[:, None], every=None)
+    assert 700 < given.sum() <= 750
+    assert len(rows) <= 10_750
+    assert (rows[0], rows[-1]) == (0, 499_999)
+
+
+def test_a_report_cannot_overwrite_the_table(capsys):
+    assert main(["study", "site.toml", "data.csv", "--report", "data.csv"]) == 2
+    assert "must end in .html" in capsys.readouterr().err
 
 
 def test_a_design_has_one_point_in_each_part_of_each_range(capsys):

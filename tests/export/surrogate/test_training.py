@@ -1,12 +1,17 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
 from msgspec.structs import replace
 
+from plumewatch.cli import main as gateway_main
 from plumewatch.core.surrogate.predictor import Predictor
 from plumewatch.errors import UserError
 from plumewatch.models.files import read_bundle
 from plumewatch.models.model import Model
+from plumewatch.site.load import load_site
 from plumewatch_export.cli import main
 from plumewatch_export.surrogate.graph import from_bundle
 from plumewatch_export.surrogate.offline import OfflineSet, in_units, standardised
@@ -54,3 +59,12 @@ def test_too_few_rows_are_refused_with_the_count():
     rows[5:, 4] = np.nan
     with pytest.raises(UserError, match="5 rows have duty"):
         train(COLUMN, rows)
+
+
+def test_the_example_site_trains_from_its_table_and_checks_with_its_options_on(tmp_path):
+    example, site = Path(__file__).parents[3] / "edge_config/soft-sensor", tmp_path / "site.toml"
+    site.write_text(re.sub(r"(?m)^#(?=\S)", "", example.with_suffix(".toml").read_text()))
+    assert main(["surrogate", str(site), f"{example}.csv", "--units", "4"]) == 0
+    assert main(["keygen", str(tmp_path / "plant")]) == 0
+    assert load_site(site).surrogates[0].estimated
+    assert gateway_main(["check", str(site)]) == 0

@@ -11,13 +11,14 @@ import numpy as np
 from msgspec import Struct
 
 from plumewatch.core.surrogate.predictor import Array, Predictor
-from plumewatch.core.surrogate.residuals import MEMBERS, MOST, ResidualBank
+from plumewatch.core.surrogate.residuals import MEMBERS, MOST, ResidualBank, lifted
 
 BOUND = 3.0  # on a correction, in deviations of the output over the training data
 _FURTHEST_INPUT = 20.0  # deviations; further counts as this far
 _CLIPPED, _WILD = 4.0, 10.0  # multiples of the usual error
 _ERROR_GAIN = 0.025  # the usual error, and each member's, follow about 40 references
 _SHARPNESS = 25.0  # a member with 3 % more error than another gets half its share
+_LEAST_SHARE = 0.01  # of the best member's; less is not worth computing on every frame
 _LEAST_ERROR = 1e-4  # deviations of the output
 
 
@@ -30,6 +31,7 @@ class OutputState(Struct, array_like=True):
 
 class Corrector:
     def __init__(self, predictor: Predictor, states: list[OutputState] | None = None) -> None:
+        self._predictor = predictor
         self._centre = np.array([each.mean for each in predictor.inputs])
         self._furthest = _FURTHEST_INPUT / len(self._centre) ** 0.5
         self._scale = np.array([each.scale for each in predictor.inputs]) * len(self._centre) ** 0.5
@@ -39,13 +41,22 @@ class Corrector:
         ]
 
     def correct(self, inputs: list[float], raw: list[float]) -> list[float]:
-        point = self.points(inputs)
+        point = lifted(self.points(inputs))
         return [each.correct(point, value) for each, value in zip(self._outputs, raw, strict=True)]
 
     def learn(self, inputs: list[float], raw: list[float], measured: dict[int, float]) -> None:
         point = self.points(inputs)
         for n, value in measured.items():
             self._outputs[n].learn(inputs, point, raw[n], value)
+
+    def confirm(self, output: int) -> None:
+        """The output's reference has moved, so any leap before that was real."""
+        self._outputs[output].before_leap = None
+
+    def retract(self, output: int) -> None:
+        """The output's reference has proved stuck. If it leapt to that value, this unlearns it."""
+        if state := self._outputs[output].before_leap:
+            self._outputs[output] = _OutputCorrector(self, self._predictor, output, state)
 
     def state(self, references: int = MOST) -> list[OutputState]:
         return [each.state(references) for each in self._outputs]
@@ -64,6 +75,7 @@ class _OutputCorrector:
         self._bound = BOUND * trained.scale
         usual = predictor.scores.get(f"mae/{trained.tag}", 0.1 * trained.scale)
         state = state or OutputState(b"", [usual] * MEMBERS, usual, 0.0)
+        self.before_leap: OutputState | None = None
         self._errors = np.array(state.errors)
         self._usual_error, self._last_surprise = state.usual_error, state.last_surprise
         rows = np.frombuffer(state.references, "<f4").reshape(-1, len(predictor.inputs) + 1)
@@ -79,14 +91,15 @@ class _OutputCorrector:
 
     def learn(self, inputs: list[float], point: Array, raw: float, value: float) -> None:
         spread = self._spread(raw)
-        forecasts = self._bank.forecasts(point)
+        covariances = self._bank.covariances(point)
+        forecasts = self._bank.forecasts(covariances)
         expected = float(self._shares @ forecasts)
         surprise = self._believe(self._bounded(value - raw) / spread - expected)
         if surprise is None:
             return
         residual = expected + surprise
         self._errors += _ERROR_GAIN * (abs(residual - forecasts) - self._errors)
-        self._bank.add(point, residual)
+        self._bank.add(point, covariances, residual)
         self._references.append(np.array([*inputs, raw + residual * spread], "<f4"))
         self._reweigh()
 
@@ -99,6 +112,8 @@ class _OutputCorrector:
     def _believe(self, surprise: float) -> float | None:
         """A large surprise counts only as far as the one before it pointed the same way."""
         usual = max(self._usual_error, _LEAST_ERROR * self._trained.scale)
+        if abs(surprise) > _CLIPPED * usual and not self.before_leap:
+            self.before_leap = self.state(MOST)
         confirmed = abs(self._last_surprise) if surprise * self._last_surprise > 0 else 0.0
         self._last_surprise = surprise
         limit = max(_CLIPPED * usual, confirmed)
@@ -109,6 +124,7 @@ class _OutputCorrector:
     def _reweigh(self) -> None:
         errors = self._errors + 0.1 * _LEAST_ERROR * self._trained.scale
         shares = (errors.min() / errors) ** _SHARPNESS
+        shares[shares < _LEAST_SHARE] = 0
         self._shares = shares / shares.sum()
         self._blend = self._bank.blend(self._shares)
 

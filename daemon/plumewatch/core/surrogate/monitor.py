@@ -14,7 +14,7 @@ from plumewatch.core.surrogate.matching import MOST_FRAMES, Match, Matcher, Matc
 from plumewatch.core.surrogate.predictor import Predictor
 from plumewatch.core.surrogate.screen import Screen
 from plumewatch.messages.base import Message, Publication, message_id
-from plumewatch.messages.surrogate import Estimate, Gap, Prediction, Sample
+from plumewatch.messages.surrogate import Doubt, Estimate, Gap, Prediction, Sample
 from plumewatch.models.model import Model
 from plumewatch.readings import utc
 from plumewatch.site.surrogates import Surrogate
@@ -162,7 +162,7 @@ class SurrogateMonitor:
         for n, value in match.measured.items():
             output = self._surrogate.outputs[n]
             breaches[output.tag] = abs(value - raw[n]) > output.allowed_error(value)
-            if doubt := self._screens[n].doubt(output, self._predictor.outputs[n], value, raw[n]):
+            if doubt := self._doubt(n, value, raw[n]):
                 doubts[output.tag] = doubt
             else:
                 sound[n] = value
@@ -188,6 +188,15 @@ class SurrogateMonitor:
         if alarm := self._accuracy.judge(self._surrogate, breaches, sample.time):
             messages.append(alarm)
         return [self._publication(message) for message in messages]
+
+    def _doubt(self, n: int, value: float, raw: float) -> Doubt | None:
+        output, screen = self._surrogate.outputs[n], self._screens[n]
+        if not screen.repeats(output, value):
+            self._corrector.confirm(n)
+        doubt = screen.doubt(output, self._predictor.outputs[n], value, raw)
+        if doubt == "stuck":
+            self._corrector.retract(n)
+        return doubt
 
     def _estimate(self, match: Match, measured: dict[int, float]) -> Estimate:
         """The corrector gets only the residual that the estimates leave."""

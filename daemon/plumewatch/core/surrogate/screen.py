@@ -22,9 +22,8 @@ class Screen(Struct, array_like=True):
     stuck: bool = False
 
     def repeats(self, output: Output, value: float) -> bool:
-        return self.last is not None and abs(value - self.last) <= _STILL * output.allowed_error(
-            value
-        )
+        still = _STILL * output.allowed_error(value)
+        return self.last is not None and abs(value - self.last) <= still
 
     def doubt(self, output: Output, trained: Variable, value: float, raw: float) -> Doubt | None:
         if not self.repeats(output, value):

@@ -81,6 +81,16 @@ def test_a_stuck_reference_is_published_but_teaches_nothing():
     assert errors(published, rows)[35:].mean() < 0.5
 
 
+def test_a_leap_is_unlearned_once_the_reference_proves_stuck():
+    rows = plant(60)
+    rows[30:35] = rows[30]  # while the plant is steady, a frozen reference looks sound
+    stuck = rows.copy()
+    stuck[30:, 3] = rows[30, 3] + 6
+    missed = errors(play(monitor(), stuck), rows)
+    assert missed[34] > 3
+    assert missed[37:].mean() < 0.3
+
+
 def test_a_partial_reference_corrects_only_its_own_output():
     rows = drifted(40)
     rows[:, 4] = nan
