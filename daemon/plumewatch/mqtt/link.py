@@ -116,14 +116,17 @@ class Link:
             return None
         number = self._client.publish(topic, payload, qos=1, retain=retain).mid
         self._in_flight.add(number)
-        self._echoes.expect(topic, time.monotonic())
+        self._echoes.expect(number, topic)
         return number
 
     def announce(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
         """At QoS 0, for what is soon replaced. It waits behind no window."""
-        if self.ready and self._client:
+        if not (self.ready and self._client):
+            return
+        if self._echoes.wants_first(topic):  # so that a wrong ACL shows before any alarm is due
+            self._echoes.expect(self._client.publish(topic, payload, 1, retain).mid, topic)
+        else:
             self._client.publish(topic, payload, retain=retain)
-            self._echoes.expect(topic, time.monotonic())
 
     def take_receipts(self) -> list[tuple[int, bool]]:
         """(number, accepted) for each publish that the broker has answered since the last call."""
@@ -271,6 +274,7 @@ class Link:
     def _on_publish(
         self, _client: Client, _data: None, number: int, reason: ReasonCode, _: object
     ) -> None:
+        self._echoes.take_receipt(number, time.monotonic())
         if number in self._in_flight:
             self._in_flight.remove(number)
             self._receipts.append((number, not reason.is_failure))

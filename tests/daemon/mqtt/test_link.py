@@ -11,6 +11,7 @@ from plumewatch.mqtt.dialler import MAX_PACKET_BYTES
 from plumewatch.mqtt.link import Link
 from plumewatch.site.broker import Broker as Settings
 from tests.support.broker import OPEN, Broker, wait_until
+from tests.support.relay import Relay
 
 
 def link_to(broker, client_id="gateway", topics=("plant/#",), **settings):
@@ -89,6 +90,28 @@ def test_with_no_echo_it_asks_in_mqtt_5(tmp_path, monkeypatch, access, connectio
         receipt = (link.publish("alarm/a", b"2"), accepted)
         wait_until(lambda: (link.poll(0.05), receipt in link.take_receipts())[1])
         assert link.connections == connections
+
+
+@pytest.mark.usefixtures("mosquitto")
+@pytest.mark.parametrize("is_stalled", [False, True])
+def test_a_refused_status_changes_the_protocol_and_a_stalled_link_does_not(
+    tmp_path, monkeypatch, is_stalled
+):
+    monkeypatch.setattr(echoes, "PATIENCE_S", 0)
+    (tmp_path / "acl").write_text("topic read status\n")
+    settings = f"{OPEN}\nacl_file {tmp_path / 'acl'}"
+    with Broker(tmp_path, settings) as broker, Relay(broker.port) as relay:
+        link = Link(Settings(host="127.0.0.1", port=relay.port), "gateway", confirmed=["status"])
+        link.require()
+        relay.lose(*["up"] * is_stalled)
+        link.announce("status", b"1")
+        if is_stalled:
+            for _ in range(5):
+                link.poll(0.01)
+            relay.cut()
+            relay.mend()
+        wait_until(lambda: link.poll(0.05) or link.connections == 2)
+    assert ("as gateway (p5" in broker.log.read_text()) != is_stalled
 
 
 def test_it_subscribes_again_after_the_broker_restarts(broker):
