@@ -41,3 +41,7 @@ class LeakAlarm(Alarm, frozen=True, kw_only=True):
     leaks: tuple[Leak, ...] = ()  # every named source
     unlisted: bool = False  # gas comes from off the site, or from something that is not listed
     sightings: tuple[Sighting, ...] = ()  # strongest first
+
+    def subjects(self) -> frozenset[str]:
+        """A newly named source sends the crew to a new place."""
+        return frozenset(leak.source for leak in self.leaks)
