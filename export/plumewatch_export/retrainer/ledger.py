@@ -30,6 +30,8 @@ class Ledger:
         """What the gateway runs, or is about to. None if that is a model unknown here."""
         status = self._store.progress(target).status
         for version in self._store.versions(target):
+            if version.state == "refused":
+                continue
             if status is None:
                 return version
             if version.state == "sent" and version.version > status.highest:
@@ -55,19 +57,23 @@ class Ledger:
         update = status.update
         if update is None or (before.status and before.status.update == update):
             return
-        self._store.update_version(target, update.id, state=update.result, reason=update.reason)
+        self._store.update_version(
+            target, update.id, state=update.result, reason=update.reason, confirmed=True
+        )
         if update.result != "accepted":
             log.warning("%s: the gateway %s a model: %s", target, update.result, update.reason)
             self._store.update(target, fruitless=before.fruitless + 2)
 
     def note_deployment(self, target: Target, signed: bytes) -> Deployment:
-        """Adopts a version that was signed with our key elsewhere, or before our state was lost."""
+        """Our own version is thus confirmed. One signed with our key elsewhere is adopted."""
         deployment = Deployment.verify(signed, self._key.verify_key)
         bundle = Bundle.unpack(deployment.bundle)
-        known = any(v.message == deployment_id(signed) for v in self._store.versions(target))
-        if not known and (deployment.gateway, deployment.name) == target:
+        message = deployment_id(signed)
+        if any(each.message == message for each in self._store.versions(target)):
+            self._store.update_version(target, message, confirmed=True)
+        elif (deployment.gateway, deployment.name) == target:
             version = self._version(target, bundle, deployment.cause, self.deployed(target))
-            self._store.add_version(target, version._replace(message=deployment_id(signed)))
+            self._store.add_version(target, version._replace(message=message))
         return deployment
 
     def issue(

@@ -21,7 +21,7 @@ from plumewatch_export.parallel import Result
 from plumewatch_export.retrainer.ledger import Ledger, topic_of
 from plumewatch_export.retrainer.store import Store, Target, Version, folder_of
 
-_RETAINED_WAIT_S, _RECEIPT_WAIT_S = 0.5, 30.0
+_RETAINED_WAIT_S, ECHO_WAIT_S = 0.5, 30.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,11 +87,12 @@ def send(
                 ledger.note_installed(target, read_bundle(_installed_path(site, target.name)))
             sent = issue(store, ledger)
         link.publish(topic_of(target), ledger.signed(target, sent), retain=True)
-        receipts = wait(_RECEIPT_WAIT_S, link.take_receipts)
-        with store.transaction():
-            store.update_version(target, sent.message, confirmed=True)
-            if not any(accepted for _, accepted in receipts):
-                store.update_version(target, sent.message, state="refused", reason="by the broker")
+        if not wait(ECHO_WAIT_S, lambda: now().confirmed):
+            reason = f"the broker did not pass it on; allow {topic_of(target)} in its ACL"
+            with store.transaction():
+                store.update_version(
+                    target, sent.message, state="refused", reason=reason, confirmed=True
+                )
         wait(args.wait, lambda: now().state != "sent")
         _report(target, now())
 

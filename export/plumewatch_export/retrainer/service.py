@@ -21,7 +21,7 @@ from plumewatch_export.retrainer.workers import Workers
 
 log = logging.getLogger(__name__)
 
-_RESEND_S = 60.0
+RESEND_S = 60.0
 
 
 def serve(territory: Territory, key: SigningKey, jobs: int) -> None:
@@ -57,8 +57,7 @@ class Retrainer:
         self._link, self._store, self._fleet, self._workers = link, store, fleet, workers
         self._territory = territory
         self._connection = 0
-        self._in_flight: dict[int, tuple[Target, str]] = {}
-        self._refused_at: dict[Target, float] = {}
+        self._last_sent: dict[Target, tuple[str, float]] = {}  # the message's id, and when
 
     def step(self) -> None:
         messages = self._link.poll(0.02 if self._workers.busy else 0.5)
@@ -70,36 +69,29 @@ class Retrainer:
             while target := self._workers.next_turn(self._fleet.due):
                 if begun := self._fleet.begin(target):
                     self._workers.start(begun)
-            self._take_receipts()
         self._link.acknowledge(messages)
         self._publish()
 
-    def _take_receipts(self) -> None:
-        if self._connection != self._link.connections:
-            self._connection = self._link.connections
-            self._in_flight.clear()
-        for number, accepted in self._link.take_receipts():
-            if sent := self._in_flight.pop(number, None):
-                target, message = sent
-                if accepted:
-                    self._store.update_version(target, message, confirmed=True)
-                else:
-                    log.warning("The broker refused %s; allow it in its ACL", topic_of(target))
-                    self._refused_at[target] = time.monotonic()
-
     def _publish(self) -> None:
-        """Retained, so that a gateway which is away gets its newest model when it returns."""
+        """Retained, so that a gateway which is away gets its newest model when it returns.
+
+        A version is sent until it comes back: MQTT 3.1.1 acknowledges even what an ACL drops.
+        """
+        link, now = self._link, time.monotonic()
+        link.take_receipts()
+        if self._connection != link.connections:
+            self._connection = link.connections
+            self._last_sent.clear()
         for target, version in self._store.unconfirmed():
-            if (
-                self._link.room > 0
-                and version.cause == "retraining"
-                and self._territory.find(target)
-                and (target, version.message) not in self._in_flight.values()
-                and time.monotonic() > self._refused_at.get(target, -_RESEND_S) + _RESEND_S
-            ):
+            message, sent_at = self._last_sent.get(target, ("", now))
+            repeat = message == version.message
+            ours = version.cause == "retraining" and self._territory.find(target)
+            if ours and link.room > 0 and (not repeat or now > sent_at + RESEND_S):
+                if repeat:
+                    log.warning("The broker drops %s; allow it in its ACL", topic_of(target))
                 signed = self._fleet.ledger.signed(target, version)
-                if number := self._link.publish(topic_of(target), signed, retain=True):
-                    self._in_flight[number] = (target, version.message)
+                link.publish(topic_of(target), signed, retain=True)
+                self._last_sent[target] = (version.message, now)
 
 
 def _check_models(territory: Territory) -> None:

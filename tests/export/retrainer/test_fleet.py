@@ -86,6 +86,14 @@ def test_a_promotion_is_recorded_with_its_scores_above_the_gateways_highest_vers
     assert decision.scores["candidate_error"] < decision.scores["deployed_error"] / 4
 
 
+def test_a_version_stays_to_be_sent_until_the_broker_gives_it_back(upstream):
+    upstream.hear(*breaches(20))
+    signed = upstream.retrain()
+    assert upstream.store.unconfirmed()
+    upstream.hear(signed)
+    assert not upstream.store.unconfirmed()
+
+
 def test_after_a_rollback_on_the_gateway_the_former_model_is_the_one_to_beat(upstream):
     upstream.hear(status(), *breaches(20))
     upstream.retrain()

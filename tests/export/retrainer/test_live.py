@@ -9,13 +9,15 @@ from itertools import product
 import msgspec
 import numpy as np
 import psutil
+import pytest
 
 from plumewatch.models.files import BUILT_IN_LEAK_MODEL
 from plumewatch.models.signing import Deployment, read_public_key
 from plumewatch.site.load import load_site
 from plumewatch_export.cli import main
+from plumewatch_export.retrainer import sending
 from plumewatch_export.retrainer.store import Store, Target, folder_of
-from tests.support.broker import wait_until
+from tests.support.broker import OPEN, Broker, wait_until
 from tests.support.daemon import Daemon
 from tests.support.surrogates import (
     KEYED,
@@ -130,6 +132,17 @@ def test_a_laboratory_result_that_is_hours_late_meets_its_own_inputs(broker, tmp
         sample = client.wait_for("column/sample")
     assert list(sample["inputs"].values()) == rows[5, :3].tolist()
     assert (sample["measured"], sample["breach"]) == ({"purity": rows[5, 3]}, False)
+
+
+@pytest.mark.usefixtures("mosquitto")
+def test_a_push_that_the_acl_drops_is_not_reported_as_sent(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(sending, "ECHO_WAIT_S", 0.3)
+    (tmp_path / "acl").write_text("topic read #\n")
+    export("keygen", tmp_path / "plant")
+    with Broker(tmp_path, f"{OPEN}\nacl_file {tmp_path / 'acl'}") as broker:
+        site, bundle = write_site(tmp_path, broker.port), tmp_path / "column.bundle"
+        assert export("push", site, bundle, "--key", tmp_path / "plant.key") == 2
+    assert "allow plumewatch/north/model/column/deploy in its ACL" in capsys.readouterr().err
 
 
 def test_an_operator_pushes_lists_and_rolls_back(broker, tmp_path, capsys):
