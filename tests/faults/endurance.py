@@ -6,6 +6,7 @@ import onnx
 from msgspec.structs import replace
 
 from plumewatch.models.files import BUILT_IN_LEAK_MODEL, read_bundle
+from plumewatch.service.pace import TICK_S
 from tests.faults.audit import audit
 from tests.faults.clock import faked
 from tests.faults.column import COLUMN, deploy, install_column, send_column
@@ -32,17 +33,18 @@ def soak(folder, days, swaps):
                 send_column(rig.sensors, rows[frame], yard.stamp(frame), referenced=frame % 10 == 0)
             rig.sensors.flush()
             deploy(rig, *_next_model(swap))
-            time.sleep(0.05)  # until it has let go of the batch
+            time.sleep(1.5 * TICK_S)  # until it is at rest
             sizes.append((rig.process.memory_info().rss, rig.process.num_fds()))
         rig.finish()
         status = rig.wait_for_status()
-        print([s[0] // 100000 for s in sizes])  # DBG
         warm, *later = sizes[int(WARM_UP * swaps) :]
         return {
             "frames": status["frames"],
             "MB after warm-up": round(warm[0] / 1e6, 1),
             "MB at the end": round(later[-1][0] / 1e6, 1),
             "growth, %": round(100 * (max(rss for rss, _ in later) / warm[0] - 1), 1),
+            "peak MB": rig.peak_mb,
+            "MB every ten swaps": [round(rss / 1e6, 1) for rss, _ in sizes[9::10]],
             "more open files": later[-1][1] - warm[1],
             "lost": audit(rig, leaks=False)["lost"],
         }

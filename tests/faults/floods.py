@@ -6,7 +6,6 @@ import re
 import time
 from datetime import datetime
 from itertools import pairwise
-from pathlib import Path
 
 from tests.faults.audit import audit, undisturbed
 from tests.faults.rig import ROOT, Rig
@@ -52,11 +51,10 @@ def malformed(folder, count, seed=0):
                 _wait_for_rejections(rig, n - UNREAD // 2)
         rig.finish()
         status = rig.wait_for_status()
-        memory = Path(f"/proc/{rig.process.pid}/status").read_text()
         times = [datetime.fromisoformat(s["time"]) for s in rig.statuses.payloads("status")]
         return _judge(rig) | {
             "rejected": status["rejected"],
-            "peak MB": int(re.search(r"VmHWM:\s*(\d+)", memory)[1]) // 1000,
+            "peak MB": rig.peak_mb,
             "longest between statuses, s": max((b - a).total_seconds() for a, b in pairwise(times)),
             "log lines": len(rig.daemon.log.splitlines()),
         }

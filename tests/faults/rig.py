@@ -1,9 +1,11 @@
 """Sensors, the daemon and a consumer, on Mosquitto with the shipped settings and ACL."""
 
 import json
+import re
 import signal
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import psutil
 
@@ -76,6 +78,11 @@ class Rig(ExitStack):
     @property
     def process(self):
         return psutil.Process(self.daemon.process.pid)
+
+    @property
+    def peak_mb(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return round(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6, 1)
 
     def wait_for_status(self, test=lambda status: True, timeout=120):
         """One that is yet to come."""

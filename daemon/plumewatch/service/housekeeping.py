@@ -1,4 +1,4 @@
-"""Calendar jobs, on APScheduler."""
+"""Calendar jobs, on APScheduler, and the upkeep of memory."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC
@@ -8,6 +8,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.cron import CronTrigger
 
 from plumewatch.readings import Now
+from plumewatch.service import heap
 
 CLOCK_STEP_S = 30.0
 
@@ -21,9 +22,11 @@ class Housekeeping:
         self.scheduler = BackgroundScheduler(timezone=UTC, executors={"default": DebugExecutor()})
         self._schedule()
         self.scheduler.start()
+        heap.keep_large_blocks_apart()
 
     def tick(self, now: Now) -> None:
-        """APScheduler stalls after a step back, and lists every missed run after one forward."""
+        heap.trim()
+        # APScheduler stalls after a step back, and lists every missed run after one forward.
         epoch, self._epoch = self._epoch, now.wall - now.monotonic
         if abs(epoch - self._epoch) > CLOCK_STEP_S:
             self.scheduler.remove_all_jobs()
