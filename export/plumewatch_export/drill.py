@@ -111,10 +111,11 @@ class Stage:
                 self._send(replace(over, priority=last.priority))
 
     def _send(self, alarm: LeakAlarm) -> None:
+        self._sent += 1
         marked = replace(
             DrillAlarm(**asdict(alarm)),
             id=secrets.token_hex(10),
-            sequence=self._sent + 1,
+            sequence=self._sent,
             time=datetime.now(UTC).replace(microsecond=0),
             message=f"DRILL: {alarm.message}",
         )
@@ -130,7 +131,6 @@ class Stage:
                 connection = link.connections
                 link.publish(self.topic, payload)
             if payload in self._hear(0.05):
-                self._sent += 1
                 return
         raise UserError(
             link.problem

@@ -69,7 +69,7 @@ def run(args: Namespace) -> None:
     print(f"\n{printable(report.confusions(found))}\n")
     print_table(report.LAYOUT_HEADER, report.layout_rows(found))
     report.report(found).write(args.report)
-    print(f"\n{report.verdict(found)}\nWrote {args.report}, with maps and positions.")
+    print("", *report.verdict(found), f"Wrote {args.report}, with maps and positions.", sep="\n")
     if args.positions:
         with args.positions.open("w", encoding="utf-8", newline="") as file:
             write_csv(file, report.POSITION_HEADER, report.position_rows(found))

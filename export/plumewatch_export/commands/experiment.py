@@ -21,7 +21,7 @@ def describe(parser: ArgumentParser) -> None:
     add("--look-backs", type=frames, nargs="+", default=[3, 7, 11], metavar="N", help="(3 7 11)")
     add("--seeds", type=count, default=3, metavar="N", help="each has its own scenarios (3)")
     add("--trials", type=count, default=50, metavar="N", help="of the paper's search (50)")
-    add("--epochs", type=count, default=100, metavar="N", help="at most, in each trial (100)")
+    add("--epochs", type=options.epochs, default=100, metavar="N", help="at most, a trial (100)")
     add("--steps", type=count, default=300, metavar="N", help="of fine-tuning ours (300)")
     add("--report", type=options.ending(".html"), default="experiment.html", help="(%(default)s)")
     parallel.add_arguments(parser)

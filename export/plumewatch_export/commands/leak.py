@@ -38,7 +38,7 @@ def describe(parser: ArgumentParser) -> None:
     add("--scenarios", type=Path, metavar="DIR", help="your own CFD runs or release tests")
     add("--steps", type=count, default=600, metavar="N", help="of fine-tuning (600)")
     add("--trials", type=count, default=10, metavar="N", help="of the paper's search (10)")
-    add("--epochs", type=count, default=100, metavar="N", help="at most, in each trial (100)")
+    add("--epochs", type=options.epochs, default=100, metavar="N", help="at most, a trial (100)")
     add(
         "--held-out",
         type=options.between(2, 2000),

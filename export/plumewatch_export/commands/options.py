@@ -37,5 +37,6 @@ def require_writable(path: Path) -> None:
 
 
 count = between(1, 1_000_000)
+epochs = between(1, 1000)
 seed = between(0, 2**31 - 2)
 rate = between(1e-4, 1e6)

@@ -8,6 +8,7 @@ Examples:
   plumewatch-export rehearse site.toml --source Compressor --rate 50 --speed 1
 """
 
+import signal
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from pathlib import Path
@@ -49,7 +50,11 @@ def run(args: Namespace) -> None:
     with closing(Stage(site, area, _show)) as stage:
         leak = f"{rate:g} kg/h at {printable(area.sources[source].name)}"
         print(f"Drill on {stage.topic}: {leak}, at {speed:.3g} times real speed.", flush=True)
-        stage.play(cues, speed)
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # it too ends the drill
+        try:
+            stage.play(cues, speed)
+        finally:
+            signal.signal(signal.SIGTERM, before)
 
 
 def _show(alarm: LeakAlarm) -> None:

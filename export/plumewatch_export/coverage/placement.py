@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
@@ -14,68 +12,67 @@ from plumewatch_export.simulation.layout import Layout
 from plumewatch_export.trials.grading import Indices
 from plumewatch_export.trials.leaks import LEAD, Trial, usual_instruments
 
-Sight = Floats  # [wind, source, spot]: from 0, no gas, to 1, enough to settle the matter alone
+Sight = Floats  # [wind, source, spot]: the share of the time that the spot reads the leak's gas
 
-SEEN = 0.3  # a sight this good raises an alarm
+# Gas for this share of the time mostly raises an alarm, and more makes a name likelier up to AMPLE.
+ENOUGH, _AMPLE = 0.12, 0.7
+_WORTH = (0.25, 0.45, 0.3)  # of seeing a leak enough, of seeing it amply, and of telling it apart
 COVERED = 0.95  # of the leaks that any spot sees; the last few would take a detector each
-_GLANCES, _SEEN_IN = 12, 6  # frames of a trial that are simulated, and how many make a full sight
+_GLANCES = 12  # long frames stand in for a trial's own, since there are hundreds of spots
 _RIVALS = 3
 # Counting nodes, not seconds, gives the same answer on any machine.
-_EFFORT = {"node_limit": 1, "mip_rel_gap": 0.02}
+_EFFORT = {"node_limit": 1, "mip_rel_gap": 0.03}
 
 
 def sight(task: tuple[Layout, Sequence[Trial]]) -> list[Floats]:
-    """By trial, how well each of the layout's detectors sees it."""
+    """By trial, the share of the time that each of the layout's detectors reads gas."""
     layout, trials = task
-    instruments = usual_instruments(layout)
-    plain = instruments.ambient + 2 * instruments.faintest
-    rows = []
-    for trial in trials:
-        glances = np.linspace(LEAD, len(trial.wind) - 1, _GLANCES).astype(int)
-        brief = replace(trial, wind=trial.wind[np.r_[:LEAD, glances]])
-        rows.append((brief.play(layout).ppm[LEAD:] > plain).sum(axis=0))
-    return [np.minimum(row / _SEEN_IN, 1) for row in rows]
+    instruments, frames = usual_instruments(layout), len(trials[0].wind)
+    exact = replace(instruments, noise=0 * instruments.noise, ambient=0.0, drift=0.0)
+    glances = np.r_[:LEAD, np.linspace(LEAD, frames - 1, _GLANCES).astype(int)]
+    coarse = replace(layout, period_s=layout.period_s * (frames - LEAD) / _GLANCES)
+    brief = (replace(trial, wind=trial.wind[glances]) for trial in trials)
+    gas = (trial.play(coarse, instruments=exact).ppm[LEAD:] for trial in brief)
+    return [(ppm > 1.5 * instruments.faintest).mean(axis=0) for ppm in gas]
 
 
 def set_cover(sees: Sight) -> Indices:
     """The fewest spots that between them see nearly every leak."""
-    leaks = sees.reshape(-1, sees.shape[-1]) >= SEEN
-    leaks = leaks[leaks.any(axis=1)]
+    leaks = sees.reshape(-1, sees.shape[-1]) >= ENOUGH
+    leaks = leaks[leaks.any(axis=1)].astype(float)
     count, spots = leaks.shape
     is_spot = np.arange(spots + count) < spots
-    enough = LinearConstraint(~is_spot, lb=np.ceil(COVERED * count))
-    return _solve(is_spot.astype(float), leaks, np.arange(count), enough)
+    nearly_all = LinearConstraint(~is_spot, lb=np.ceil(COVERED * count))
+    return _solve(is_spot.astype(float), leaks, np.arange(count), nearly_all)
 
 
 def separating(sees: Sight, detectors: int) -> Indices:
     """The spots that see the most leaks, and tell each from the sources most like it.
 
-    A leak earns a point if a chosen spot sees it. It earns another if, for each rival, some chosen
-    spot sees it and would not have seen that rival under the same wind.
+    A leak is told from a rival by gas at a spot that the rival's would not reach in that wind.
     """
     winds, sources, spots = sees.shape
-    count = winds * sources
-    needs, goals = [sees.reshape(count, spots)], [np.arange(count)]
+    leaks = np.arange(winds * sources)
+    needs, goals = [sees / ENOUGH, sees / _AMPLE], [leaks, len(leaks) + leaks]
     alike = np.einsum("wsj,wtj->wst", sees, sees)
     alike[:, np.arange(sources), np.arange(sources)] = -1
     ranked = np.argsort(-alike, axis=-1, kind="stable")
     for rank in range(min(_RIVALS, sources - 1)):
         rival = np.take_along_axis(sees, ranked[:, :, rank, None], axis=1)
-        needs.append(np.maximum(sees - rival, 0).reshape(count, spots))
-        goals.append(count + np.arange(count))
-    is_spot = np.arange(spots + goals[-1][-1] + 1) < spots
-    budget = LinearConstraint(is_spot, detectors, detectors)
-    return _solve(is_spot - 1.0, np.vstack(needs), np.concatenate(goals), budget)
+        needs.append(np.maximum(sees - rival, 0) / ENOUGH)
+        goals.append(2 * len(leaks) + leaks)
+    cost = np.r_[np.zeros(spots), -np.repeat(_WORTH[: len(goals)], len(leaks))]
+    budget = LinearConstraint(np.arange(len(cost)) < spots, detectors, detectors)
+    return _solve(cost, np.reshape(needs, (-1, spots)).clip(max=1), np.ravel(goals), budget)
 
 
-def _solve(cost: Floats, needs: NDArray[Any], goals: Indices, rule: LinearConstraint) -> Indices:
-    """The variables are the spots, then the goals. A goal is met only if each of its needs is."""
+def _solve(cost: Floats, needs: Floats, goals: Indices, rule: LinearConstraint) -> Indices:
+    """The variables are the spots, then the goals. A goal is met as far as its least met need."""
     rows, spots = needs.shape
     met = sparse.csr_array((np.ones(rows), (np.arange(rows), goals)), (rows, len(cost) - spots))
-    links = LinearConstraint(sparse.hstack([sparse.csr_array(needs, dtype=float), -met]), lb=0)
     result = milp(
         cost,
-        constraints=[links, rule],
+        constraints=[LinearConstraint(sparse.hstack([sparse.csr_array(needs), -met]), lb=0), rule],
         integrality=np.arange(len(cost)) < spots,
         bounds=Bounds(0, 1),
         options=dict(_EFFORT),

@@ -64,16 +64,18 @@ def confusions(study: Study) -> str:
     return f"Taken for each other: {'; '.join(pairs[:10])}{more}."
 
 
-def verdict(study: Study) -> str:
-    def against(other: Option) -> str:
-        ours, theirs = (np.isfinite(o.survey.named_s) for o in (study.proposed, other))
-        mean, margin = gain(ours, theirs)
-        return f"{100 * mean:+.0f} ± {100 * margin:.0f} points"
+def gains(ours: Survey, theirs: Survey) -> str:
+    detected = gain(np.isfinite(ours.detected_s), np.isfinite(theirs.detected_s))
+    named = gain(np.isfinite(ours.named_s), np.isfinite(theirs.named_s))
+    points = [f"{100 * mean:+.0f} ± {100 * margin:.0f}" for mean, margin in (detected, named)]
+    return "{} points detected, {} named".format(*points)
 
-    return (
-        f"The proposed layout names {study.proposed.survey.named:.0%} of leaks: "
-        f"{against(study.present)} on the present one, and {against(study.grid)} on an even grid."
-    )
+
+def verdict(study: Study) -> list[str]:
+    return [
+        f"Proposed against {other.name.lower()}: {gains(study.proposed.survey, other.survey)}."
+        for other in (study.present, study.grid)
+    ]
 
 
 def report(study: Study) -> Report:
@@ -93,7 +95,7 @@ def report(study: Study) -> Report:
         charts.confusion(f.add_subplot(1, 2, 1), counts, names, [*names, "No name"])
         _rose(f.add_subplot(1, 2, 2, projection="polar"), study.winds[:, LEAD:])
     page.heading("Other layouts")
-    page.paragraph(verdict(study))
+    page.paragraph(" ".join(verdict(study)))
     page.table(LAYOUT_HEADER, layout_rows(study))
     page.paragraph(
         "Proposed is the layout that best sees the sources and tells them apart. Set cover is the "

@@ -26,7 +26,7 @@ Row = TypeVar("Row")
 
 LEAKS = 320  # for each layout, shared among the sources
 _LEAST_WINDS = 8
-_PLANNING_LEAKS = 480
+_PLANNING_LEAKS = 480  # more would only slow the solver
 _A_TASK = 20  # trials
 
 
@@ -76,7 +76,7 @@ def study(brief: Brief, spread: Map) -> Study:
     planning = trials(min(_PLANNING_LEAKS, 3 * brief.leaks // 2), purpose=1)
     rows = _each(spread, placement.sight, [with_detectors(layout, spots)], planning, "Planning")
     sees = np.reshape(rows, (-1, sources, len(spots)))
-    if sees.max() < placement.SEEN:
+    if sees.max() < placement.ENOUGH:
         raise UserError(f"no position would see a leak of {brief.rate_kg_h:g} kg/h; raise --rate")
     points = {
         "Proposed": spots[placement.separating(sees, brief.detectors)],
@@ -98,7 +98,7 @@ def study(brief: Brief, spread: Map) -> Study:
         Option(name, post.layout, Survey.of(found[n * len(unseen) : (n + 1) * len(unseen)]))
         for n, (name, post) in enumerate(zip(["Present", *points], posts, strict=True))
     )
-    grid = max(grids, key=lambda option: option.survey.named)._replace(name="Even grid")
+    grid = max(grids, key=lambda o: o.survey.detected + o.survey.named)._replace(name="Even grid")
     winds = np.array([trial.wind for trial in unseen[::sources]])
     return Study(brief, winds, present, proposed, cover, grid)
 

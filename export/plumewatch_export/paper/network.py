@@ -16,6 +16,8 @@ from plumewatch_export.paper.windows import Windows
 from plumewatch_export.trials.charts import Curves
 from plumewatch_export.trials.grading import Answers
 
+tf.get_logger().setLevel("ERROR")  # it takes each trial of a search for needless retracing
+
 EPOCHS = 100
 _PATIENCE, _PLATEAU = 15, 5  # epochs
 
@@ -101,17 +103,16 @@ def fit(lesson: Lesson) -> Fitted:
     settings, training = lesson.settings, lesson.training
     network = build(settings, training.inputs.shape[1:], lesson.classes, lesson.seed)
     size = min(settings.batch_size, len(training.labels))
+    steps = len(training.labels) // size
     network.compile(
         keras.optimizers.Adam(settings.learning_rate),
         "sparse_categorical_crossentropy",
         jit_compile=True,
-        steps_per_execution=len(training.labels) // size,
-    )
-    shuffled = tf.data.Dataset.from_tensor_slices(tuple(training)).shuffle(
-        len(training.labels), lesson.seed + 1
+        steps_per_execution=steps,
     )
     history = network.fit(
-        shuffled.batch(size, drop_remainder=True),
+        _batches(lesson, steps, size),
+        steps_per_epoch=steps,
         validation_data=tf.data.Dataset.from_tensors(tuple(lesson.validation)),
         epochs=lesson.epochs,
         shuffle=False,
@@ -123,6 +124,16 @@ def fit(lesson: Lesson) -> Fitted:
     ).history
     accuracy = answers(network, lesson.validation).accuracy
     return Fitted(settings, network.get_weights(), history["loss"], history["val_loss"], accuracy)
+
+
+def _batches(lesson: Lesson, steps: int, size: int) -> Any:
+    """Every epoch's. TensorFlow's own shuffle depends on what the process has seeded before."""
+    rng, count = np.random.default_rng(lesson.seed), len(lesson.training.labels)
+    order = [rng.permutation(count)[: steps * size].astype(np.int32) for _ in range(lesson.epochs)]
+    inputs, labels = map(tf.constant, lesson.training)
+    return tf.data.Dataset.from_tensor_slices(np.reshape(order, (-1, size))).map(
+        lambda rows: (tf.gather(inputs, rows), tf.gather(labels, rows))
+    )
 
 
 def answers(network: Any, windows: Windows) -> Answers:

@@ -11,7 +11,7 @@ from plumewatch_export.parallel import Map
 
 def search(lesson: Lesson, trials: int, spread: Map) -> list[Fitted]:
     """Best first, by validation accuracy. One of the trials has the paper's own best settings."""
-    drawn = [Settings(), *_draw(trials - 1, lesson.seed)]
+    drawn = [Settings(), *draw(trials - 1, lesson.seed)]
     fits = spread(fit, [lesson._replace(settings=settings) for settings in drawn])
     return sorted(
         tqdm(fits, "Searching", len(drawn), unit="network", disable=None),
@@ -19,7 +19,7 @@ def search(lesson: Lesson, trials: int, spread: Map) -> list[Fitted]:
     )
 
 
-def _draw(count: int, seed: int) -> list[Settings]:
+def draw(count: int, seed: int) -> list[Settings]:
     """The paper gives the first four ranges. It names the rest, and ours hold its values."""
     space = keras_tuner.HyperParameters()
     space.Int("units", 30, 50)

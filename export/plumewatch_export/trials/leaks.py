@@ -26,7 +26,11 @@ class Trial:
     wind: Floats  # the mean by frame, from the start of the lead
 
     def play(
-        self, layout: Layout, physics: Physics = turbulent, end: int | None = None
+        self,
+        layout: Layout,
+        physics: Physics = turbulent,
+        end: int | None = None,
+        instruments: Instruments | None = None,
     ) -> Scenario:
         """Any layout with the same sources meets the same weather."""
         frames = len(self.wind)
@@ -37,7 +41,7 @@ class Trial:
             frames,
             releases=[] if self.source is None else [leak],
             wind=self.wind,
-            instruments=usual_instruments(layout),
+            instruments=instruments or usual_instruments(layout),
             physics=physics,
             faults=False,
         )
@@ -52,8 +56,7 @@ def plan(
     seed: tuple[int, ...],
 ) -> list[Trial]:
     """Every source leaks for `frames`, under the same `each` winds. Winds vary slowest."""
-    places = (np.arange(each) + np.random.default_rng(seed).random()) / each
-    winds = [climate.stretch(place, LEAD + frames, layout.period_s) for place in places]
+    winds = climate.stretches(np.random.default_rng(seed), each, LEAD + frames, layout.period_s)
     return [
         Trial((*seed, n + 1, source + 1), source, rate_kg_h, wind)
         for n, wind in enumerate(winds)

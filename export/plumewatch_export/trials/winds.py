@@ -1,11 +1,12 @@
 """The winds that test leaks meet: a site's own history, or every direction alike."""
 
-import math
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Protocol, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from plumewatch.core.instruments.signals import wind_limits, wind_vector
 from plumewatch.errors import UserError
@@ -21,16 +22,15 @@ _VEER_DEG = 30.0  # over one test leak
 
 
 class Climate(Protocol):
-    def stretch(self, place: float, frames: int, period_s: float) -> Floats:
-        """East and north velocity by frame. Even steps of `place`, from 0 to 1, sample fairly."""
+    def stretches(self, rng: Generator, count: int, frames: int, period_s: float) -> list[Floats]:
+        """A fair sample. Each is east and north velocity by frame."""
 
 
 class EvenRose:
-    def stretch(self, place: float, frames: int, period_s: float) -> Floats:
-        # The later digits of `place` are as good as independent of the direction.
-        speed = SPEEDS_M_S[int(place * 9973) % len(SPEEDS_M_S)]
-        veer = _VEER_DEG * math.sin(place * 7919) * np.linspace(-1, 1, frames)
-        return wind_from(360 * place + veer, speed, frames)
+    def stretches(self, rng: Generator, count: int, frames: int, period_s: float) -> list[Floats]:
+        veers = _VEER_DEG * rng.uniform(-1, 1, (count, 1)) * np.linspace(-1, 1, frames)
+        directions = 360 * (np.arange(count)[:, None] + rng.random()) / count + veers
+        return [wind_from(*wind, frames) for wind in zip(directions, cycle(SPEEDS_M_S))]
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,11 @@ class WindHistory:
             raise UserError(f"{path}: no row has a credible {' and '.join(wind.tags)}.")
         return cls(times[known], velocity[known])
 
-    def stretch(self, place: float, frames: int, period_s: float) -> Floats:
-        at = self.times[int(place * len(self.times))] + (np.arange(frames) - frames / 2) * period_s
-        return np.column_stack([np.interp(at, self.times, part) for part in self.velocity.T])
+    def stretches(self, rng: Generator, count: int, frames: int, period_s: float) -> list[Floats]:
+        # At random within each step, since even steps could all fall at one time of day.
+        rows = ((np.arange(count) + rng.random(count)) * len(self.times) / count).astype(int)
+        at = self.times[rows, None] + (np.arange(frames) - frames / 2) * period_s
+        return list(np.stack([np.interp(at, self.times, part) for part in self.velocity.T], -1))
 
 
 def velocities(wind: Wind, values: Floats) -> Floats:
