@@ -118,7 +118,8 @@ def test_a_taken_port_stops_no_alarm_and_trends_outlive_a_move(broker, tmp_path)
     with socket.create_server(("127.0.0.1", gateway.port)) as squatter, gateway:
         gateway.send(area, np.vstack(leak_rows(area)[:2]))
         gateway.client.wait_for("module/leak", lambda alarm: alarm["active"])
-        assert f"cannot listen on port {gateway.port}" in gateway.log
+        (problem,) = gateway.client.payloads("/status")[-1]["problems"]
+        assert f"cannot listen on port {gateway.port}" in problem
         squatter.close()
         wait_for_port(gateway.port)
 
