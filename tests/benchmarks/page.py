@@ -74,9 +74,7 @@ def live(browser, workload, packets, page_port):
 
 
 def compare_live(browser):
-    print(
-        "| Areas | Detectors | Frames | Page | Peak memory | CPU a reading | CPU at rest |"
-    )
+    print("| Areas | Detectors | Frames | Page | Peak memory | CPU a reading | CPU at rest |")
     for areas, detectors, frames in LIVE:
         workload = Workload(areas, frames, "kepware", detectors)
         packets = list(workload.packets())

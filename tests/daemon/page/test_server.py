@@ -45,8 +45,7 @@ def test_stuck_browsers_delay_neither_an_alarm_nor_another_browser(gateway):
         gateway.send(area, np.vstack(leak_rows(area)[:2]))
         gateway.client.wait_for("module/leak", lambda alarm: alarm["source"] == "Dryer")
         assert "Dryer" in get(gateway.port, "/api/site").body
-        # The last is still connected: the alarm did not have to wait for it to be thrown out.
-        assert stuck.recv(12) == b"HTTP/1.1 200"
+        assert stuck.recv(12) == b"HTTP/1.1 200"  # it really was being served
     assert figures(gateway)["plumewatch_alarm_active", "leak", "module", "high"] == 1
 
 
