@@ -1,7 +1,7 @@
 """Finds the inputs and tags on a broker about which nothing is known."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -9,7 +9,7 @@ from plumewatch.commissioning.listening import Heard, listen
 from plumewatch.commissioning.plan import plan_areas
 from plumewatch.commissioning.positions import Place
 from plumewatch.commissioning.sniffing import inputs_for, recognise
-from plumewatch.commissioning.survey import Survey
+from plumewatch.commissioning.survey import Survey, TagLog
 from plumewatch.decoders.base import MAX_PAYLOAD_BYTES
 from plumewatch.decoders.intake import MAX_TOPIC, Intake
 from plumewatch.errors import UserError
@@ -62,7 +62,7 @@ class Discovery:
         return survey
 
     def summary(self) -> Iterator[str]:
-        counts = Counter(self._input_of(log.topic) for log in self._survey.tags.values())
+        counts = Counter(self._inputs_of(self._survey.tags.values()))
         for each, count in counts.most_common(20):
             yield f"{each.topic}: {count:,} tags in the format {each.format}."
         if unread := [topic for topic in self._topics if topic not in self._recognised]:
@@ -71,13 +71,13 @@ class Discovery:
     def inputs_for(self, tags: Collection[str]) -> tuple[Input, ...]:
         """Those that carry these tags, or all of them while some tag's topic is unknown."""
         logs = self._survey.tags
-        used = {self._input_of(logs[tag].topic) for tag in tags if tag in logs}
+        used = set(self._inputs_of(logs[tag] for tag in tags if tag in logs))
         complete = all(tag in logs for tag in tags)
         return tuple(each for each in self._inputs if each in used or not complete)
 
-    def _input_of(self, topic: str) -> Input:
-        fitting = [each for each in self._inputs if topics.captures(each.topic, topic) is not None]
-        return max(fitting, key=lambda each: topics.narrowness(each.topic))
+    def _inputs_of(self, logs: Iterable[TagLog]) -> list[Input]:
+        index = topics.Index(self._inputs, lambda each: each.topic)
+        return [index.matching(log.topic)[0] for log in logs]
 
     def _take(self, heard: Heard) -> None:
         topic, payload = heard.topic, heard.payload

@@ -1,7 +1,7 @@
 """Works out `[[inputs]]` from the messages that were heard."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import takewhile
@@ -94,11 +94,15 @@ def inputs_for(recognised: Mapping[str, Input]) -> list[Input]:
     for topic, settings in recognised.items():
         if topic.isprintable() and topic == topic.strip():
             groups[settings, topic.split("/")[0]].append(topic)
+    roots = Counter(settings for settings, _ in groups)
     inputs: dict[str, Input] = {}
-    claimed: list[str] = []  # the topics of larger groups
-    for (settings, _), members in sorted(groups.items(), key=lambda group: -len(group[1])):
+    by_root: dict[str, list[str]] = defaultdict(list)  # the topics of larger groups
+    for (settings, root), members in sorted(groups.items(), key=lambda group: -len(group[1])):
+        claimed = by_root[root]
         wide = settings.topic if settings.format == "sparkplug" else _filter_over(members)
         if wide not in inputs and all(topics.captures(wide, t) is None for t in claimed):
+            if roots[settings] > 1 and root not in members:
+                settings = _named_in_full(settings, wide.removesuffix("#"))
             inputs[wide] = replace(settings, topic=wide)
         else:
             if settings.values and not settings.tag:
@@ -106,6 +110,13 @@ def inputs_for(recognised: Mapping[str, Input]) -> list[Input]:
             inputs |= {topic: replace(settings, topic=topic) for topic in members}
         claimed += members
     return list(inputs.values())
+
+
+def _named_in_full(settings: Input, prefix: str) -> Input:
+    """Keeps `gd1/lel` and `gd2/lel` apart, though the wildcards of both match `lel`."""
+    if settings.format != "json" or settings.tag or set(prefix) & set("{}") or len(prefix) > 200:
+        return settings
+    return replace(settings, tag=prefix + ("{topic}/{field}" if settings.values else "{topic}"))
 
 
 def _filter_over(members: list[str]) -> str:

@@ -42,7 +42,8 @@ class Intake:
         self.problem: str | None = None  # the latest refusal, as a sentence
         self._root = site.topic_root
         self._tags = frozenset(site.tags)
-        self._inputs = sorted(site.inputs, key=lambda i: topics.narrowness(i.topic), reverse=True)
+        self._inputs = topics.Index(site.inputs, lambda each: each.topic)
+        self._statuses = topics.Index(site.inputs, lambda each: each.alive_topic)
         filters = [f for each in site.inputs for f in (each.topic, each.alive_topic) if f]
         self.subscriptions = topics.without_overlap(filters)
         self._routes: dict[str, _Route] = {}
@@ -119,14 +120,13 @@ class Intake:
         return route
 
     def _route(self, topic: str) -> _Route:
-        ours = topic.startswith(_OUR_TOPICS)
-        inputs = [i for i in self._inputs if not ours or i.topic.startswith(_OUR_TOPICS)]
         if topic.startswith(self._root):
             return _IGNORE
-        for each in inputs:
-            if each.alive_topic and (found := topics.captures(each.alive_topic, topic)) is not None:
-                return _status_route(each, found)
-        matching = [each for each in inputs if topics.captures(each.topic, topic) is not None]
+        if each := next(iter(self._statuses.matching(topic)), None):
+            return _status_route(each, topics.captures(each.alive_topic or "", topic) or [])
+        matching = self._inputs.matching(topic)
+        if topic.startswith(_OUR_TOPICS):
+            matching = [each for each in matching if each.topic.startswith(_OUR_TOPICS)]
         if not matching:
             return _IGNORE
         # The narrowest input reads it, unless a wider one makes a tag that the site lists.

@@ -1,6 +1,10 @@
 """MQTT topic filters."""
 
-from itertools import zip_longest
+from collections.abc import Callable, Iterable
+from itertools import takewhile, zip_longest
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
 
 
 def check(topic_filter: str) -> None:
@@ -36,7 +40,27 @@ def wildcards(topic_filter: str) -> int:
     return topic_filter.count("+") + topic_filter.count("#")
 
 
-def narrowness(topic_filter: str) -> list[int]:
+class Index(Generic[Item]):
+    """Finds the items whose filters match a topic, without trying them all."""
+
+    def __init__(self, items: Iterable[Item], filter_of: Callable[[Item], str | None]) -> None:
+        self._by_stem: dict[tuple[str, ...], list[tuple[str, Item]]] = {}
+        for item in items:
+            if topic_filter := filter_of(item):
+                stem = takewhile(lambda level: level not in ("+", "#"), topic_filter.split("/"))
+                self._by_stem.setdefault(tuple(stem), []).append((topic_filter, item))
+        self._depths = set(map(len, self._by_stem))
+
+    def matching(self, topic: str) -> list[Item]:
+        """The narrowest first."""
+        levels = tuple(topic.split("/"))
+        stems = {levels[:depth] for depth in self._depths}
+        near = [entry for stem in stems for entry in self._by_stem.get(stem, ())]
+        near.sort(key=lambda entry: _narrowness(entry[0]), reverse=True)
+        return [item for topic_filter, item in near if captures(topic_filter, topic) is not None]
+
+
+def _narrowness(topic_filter: str) -> list[int]:
     """Of two filters that match one topic, the greater says more about it."""
     return [{"#": 0, "+": 2}.get(level, 3) for level in topic_filter.split("/")] + [1]
 

@@ -15,7 +15,7 @@ from plumewatch.tables import names
 
 MAX_LINES_ABOVE_HEADER = 200
 MAX_LINE_CHARACTERS = 4_000_000
-_BLOCK_CELLS = 20_000
+_BLOCK_ROWS, _BLOCK_CELLS = 500, 100_000  # at most; larger blocks fall out of the cache
 _SAMPLE_BYTES = 1 << 18
 _DELIMITERS = ",;\t|"
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
@@ -37,6 +37,7 @@ class Sheet:
         self.path = path
         self.settings = settings
         self.notes: list[str] = []
+        self._expected = expected
         self._encoding = settings.encoding or self._detect_encoding()
         self.header_line, self.delimiter, self.header = self._find_header(expected)
         self._skipped: set[int] = set()
@@ -99,6 +100,7 @@ class Sheet:
 
     def _rows(self) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
         """Some rows at a time, with the line on which each starts."""
+        size = min(_BLOCK_ROWS, 1 + _BLOCK_CELLS // len(self.header))
         with self._open() as file:
             lines = islice(self._lines(file), self.header_line, None)
             reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
@@ -106,7 +108,7 @@ class Sheet:
                 first = self.header_line + reader.line_num + 1
                 rows: list[list[str]] = []
                 try:
-                    rows.extend(islice(reader, max(1, _BLOCK_CELLS // len(self.header))))
+                    rows.extend(islice(reader, size))
                 except csv.Error as error:
                     line = first + sum(map(_height, rows))
                     raise self.error(line, f"a quotation mark is unmatched ({error}).") from error
@@ -121,7 +123,8 @@ class Sheet:
         first = next((cell for cell in row if cell.strip()), None)
         if first is None:
             return False
-        if _SUMMARY.fullmatch(first) or [cell.strip() for cell in row] == self.header:
+        is_summary = _SUMMARY.fullmatch(first) and first.strip() not in self._expected
+        if is_summary or [cell.strip() for cell in row] == self.header:
             self.skip(line)
             return False
         return True

@@ -82,14 +82,13 @@ class Times:
     ) -> NDArray[np.float64]:
         """NaN where a cell holds no digit. Rows of one `series` follow each other in time."""
         keys: Sequence[Any] = cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
-        first_lines = dict(zip(reversed(keys), reversed(lines), strict=True))
         found, doubts = {}, {}
         for key in dict.fromkeys(keys):
             text = key if len(cells) == 1 else f"{_MIDNIGHT.sub('', key[0].strip())} {key[1]}"
             try:
-                found[key], later = self._stamps(self._moment(text.strip(), first_lines[key]))
+                found[key], later = self._stamps(self._moment(text.strip()))
             except (ValueError, OverflowError) as error:
-                raise self._error(first_lines[key], text, error) from error
+                raise self._error(lines[keys.index(key)], text, error) from error
             if later is not None:
                 doubts[key] = text, later
         times = np.fromiter(map(found.__getitem__, keys), np.float64, len(keys))
@@ -111,7 +110,7 @@ class Times:
                 f"times with no offset were read as UTC. For local time, set `timezone` {_SETTING}."
             )
 
-    def _moment(self, text: str, line: int) -> datetime | float | None:
+    def _moment(self, text: str) -> datetime | float | None:
         if text[4:5] == "-":
             try:
                 return datetime.fromisoformat(text)
@@ -130,7 +129,7 @@ class Times:
             raise ValueError("it has no date, and no column is named `date`")
         meanings = dates.meanings(day)
         if self._order is None and len(set(meanings.values())) != 1:
-            self._order = self._settle_order(day, line)
+            self._order = self._settle_order(day)
         if self._order and self._order not in meanings:
             raise ValueError(f"it is no date in the order {self._order!r}")
         date = meanings[self._order] if self._order else next(iter(meanings.values()))
@@ -169,7 +168,7 @@ class Times:
     def _error(self, line: int, text: str, cause: Exception) -> UserError:
         return self._sheet.error(line, f"cannot read {text[:60]!r} as a time: {cause}.")
 
-    def _settle_order(self, day: str, line: int) -> DateOrder:
+    def _settle_order(self, day: str) -> DateOrder:
         """Reads on until only one order makes a date of every cell."""
         if not dates.meanings(day):
             raise ValueError("there is no such date")
@@ -186,10 +185,9 @@ class Times:
             differ |= len({meanings.get(order) for order in orders}) > 1
         if len(orders) > 1 and differ:
             choices = " or ".join(f'`date_order = "{order}"`' for order in sorted(orders))
-            raise self._sheet.error(
-                line,
-                f"the date {day!r} can be read in more than one order, and no other date "
-                f"settles it. Set {choices} {_SETTING}.",
+            raise ValueError(
+                "its date can be read in more than one order, and no other date settles it. "
+                f"Set {choices} {_SETTING}"
             )
         return min(orders)
 

@@ -153,6 +153,10 @@ def test_a_long_table_honours_quality_and_ignores_other_tags(read):
     assert "'quality Bad' (1)" in read.notes
 
 
+def test_a_tag_may_be_named_as_a_total_is(read):
+    assert read(f"tag,time,value\nTotal,{T},1\nSum,,1", tags=["Total"]) == [("Total", 1, T)]
+
+
 def test_rows_in_any_order_come_out_oldest_first(read):
     order = random.Random(0).sample(range(100), 100)
     assert read.values("time,a\n" + "".join(f"{T + n},{n}\n" for n in order)) == list(range(100))
