@@ -84,6 +84,8 @@ class Listener:
                 log.error("%s", problem)
             self.problem = problem
             return None
+        # Without it, each answer on a kept connection waits 40 ms for its head's receipt.
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         log.info("The status page is at http://%s:%d/", shown, port)
         self.problem = None
         return listening
