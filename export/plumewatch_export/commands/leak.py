@@ -88,10 +88,10 @@ def _train(site: Site, area: Area, path: Path, args: Namespace, spread: parallel
     if args.method == "paper":
         made = follow_paper(area, known, args.trials, args.epochs, args.seed, spread)
     else:
-        made = fine_tune(area, built_in, known, args.steps, args.seed, spread)
+        made = fine_tune(area, built_in, known, unseen, args.steps, args.seed, spread)
 
     seeds = [(_EXAM_SEED, args.seed, n) for n in range(args.held_out)]
-    papers = {
+    unmet = {
         "of your scenarios, held out": [as_recorded(layout, each, rng) for each in unseen],
         "held-out simulated scenarios": list(
             spread(partial(simulate, layout=layout, frames=FRAMES), seeds)
@@ -99,7 +99,7 @@ def _train(site: Site, area: Area, path: Path, args: Namespace, spread: parallel
     }
     exams = [
         compare(f"{len(scenarios)} {kind}", scenarios, area, (built_in, made.bundle), spread)
-        for kind, scenarios in papers.items()
+        for kind, scenarios in unmet.items()
         if scenarios
     ]
     manifest = made.bundle.manifest

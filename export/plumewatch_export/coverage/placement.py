@@ -38,8 +38,8 @@ def sight(task: tuple[Layout, Sequence[Trial]]) -> list[Floats]:
 
 def set_cover(sees: Sight) -> Indices:
     """The fewest spots that between them see nearly every leak."""
-    leaks = sees.reshape(-1, sees.shape[-1]) >= ENOUGH
-    leaks = leaks[leaks.any(axis=1)].astype(float)
+    seen = sees.reshape(-1, sees.shape[-1]) >= ENOUGH
+    leaks = seen[seen.any(axis=1)].astype(float)
     count, spots = leaks.shape
     is_spot = np.arange(spots + count) < spots
     nearly_all = LinearConstraint(~is_spot, lb=np.ceil(COVERED * count))

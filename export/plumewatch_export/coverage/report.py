@@ -22,7 +22,7 @@ _FIGURES = ("Detected", "Time to detect", "Named", "Time to name", "Wrong first 
 SOURCE_HEADER = ("Source", *_FIGURES)
 LAYOUT_HEADER = ("Layout", "Detectors", *_FIGURES)
 POSITION_HEADER = ("layout", "x", "y", "z")
-_CONFUSED = 0.03  # of two sources' leaks
+_CONFUSED = 0.05  # of two sources' leaks
 _MOST_LABELLED = 16
 
 
@@ -54,14 +54,15 @@ def terms(study: Study) -> str:
 
 def confusions(study: Study) -> str:
     names = [source.name for source in study.brief.area.sources]
-    mistaken = shares(study.present.survey.confusion(len(names)))[:, :-1]
+    survey = study.present.survey
+    mistaken = shares(survey.tally(survey.rival, len(names)))[:, :-1]
     pairs = [
         f"{names[a]} and {names[b]} ({p:.0%})" for a, b, p in confused_pairs(mistaken, _CONFUSED)
     ]
     if not pairs:
-        return f"No two sources are taken for each other in {_CONFUSED:.0%} of their leaks or more."
+        return f"No two sources are confused in {_CONFUSED:.0%} of their leaks or more."
     more = f"; and {len(pairs) - 10} more pairs" if len(pairs) > 10 else ""
-    return f"Taken for each other: {'; '.join(pairs[:10])}{more}."
+    return f"Confused, by a wrong name or a lasting doubt: {'; '.join(pairs[:10])}{more}."
 
 
 def gains(ours: Survey, theirs: Survey) -> str:
@@ -91,7 +92,7 @@ def report(study: Study) -> Report:
     with page.chart(
         "The first name given, in % of each source's leaks; and the winds.", 9, 4.2
     ) as f:
-        counts = study.present.survey.confusion(len(names))
+        counts = study.present.survey.tally(study.present.survey.first_name, len(names))
         charts.confusion(f.add_subplot(1, 2, 1), counts, names, [*names, "No name"])
         _rose(f.add_subplot(1, 2, 2, projection="polar"), study.winds[:, LEAD:])
     page.heading("Other layouts")
@@ -135,8 +136,10 @@ def _maps(page: Report, area: Area, option: Option) -> None:
     caption = f"{option.name}: detectors (triangles), and sources by how often they are named."
     with page.chart(caption, 9, float(np.clip(7.5 * depth / width, 3, 6))) as figure:
         axes = figure.subplots()
-        axes.scatter(*detectors, 55, COLOURS[1], marker="^", zorder=3)
-        dots = axes.scatter(*sources, 170, named, cmap="Blues", vmin=0, vmax=100, edgecolors="k")
+        axes.scatter(*detectors, s=55, c=COLOURS[1], marker="^", zorder=3)
+        dots = axes.scatter(
+            *sources, s=170, c=named, cmap="Blues", vmin=0, vmax=100, edgecolors="k"
+        )
         figure.colorbar(dots, label="Named, %", shrink=0.8)
         if len(named) <= _MOST_LABELLED:
             labels = [f"{s.name} {n:.0f}%" for s, n in zip(area.sources, named, strict=True)]

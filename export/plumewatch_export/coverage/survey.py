@@ -1,12 +1,13 @@
 """Plays test leaks through the gateway's own monitor, and notes what its alarms said and when."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from plumewatch.messages.leak import LeakAlarm
 from plumewatch.models.bundle import Bundle
 from plumewatch.models.model import Model
 from plumewatch.site.areas import Area
@@ -16,6 +17,9 @@ from plumewatch_export.simulation.dispersion import Physics, turbulent
 from plumewatch_export.simulation.layout import Layout
 from plumewatch_export.trials.grading import Indices
 from plumewatch_export.trials.leaks import LEAD, Trial
+
+Row = tuple[int, float, float, int, int]  # of a Survey
+_IN_DOUBT = 0.25  # a candidate this likely would be visited
 
 
 class Post(NamedTuple):
@@ -34,9 +38,10 @@ class Survey(NamedTuple):
     detected_s: Floats
     named_s: Floats  # until the right name
     first_name: Indices  # the number of sources stands for none
+    rival: Indices  # a source named first in error or, with no name, left as likely; or none
 
     @classmethod
-    def of(cls, rows: Sequence[tuple[int, float, float, int]]) -> "Survey":
+    def of(cls, rows: Sequence[Row]) -> "Survey":
         return cls._make(map(np.array, zip(*rows, strict=True)))
 
     def of_source(self, source: int) -> "Survey":
@@ -50,34 +55,46 @@ class Survey(NamedTuple):
     def named(self) -> float:
         return float(np.isfinite(self.named_s).mean())
 
-    def confusion(self, sources: int) -> Floats:
-        """Counts by true source and first name; the last column is for no name."""
+    def tally(self, answers: Indices, sources: int) -> Floats:
+        """Counts by true source and answer; the last column is for none."""
         counts = np.zeros((sources, sources + 1))
-        np.add.at(counts, (self.source, self.first_name), 1)
+        np.add.at(counts, (self.source, answers), 1)
         return counts
 
     def misnamed(self, sources: int) -> float:
         return float(((self.first_name != self.source) & (self.first_name < sources)).mean())
 
 
-def watch(task: tuple[Post, Sequence[Trial]]) -> list[tuple[int, float, float, int]]:
-    """Rows for a Survey."""
+def watch(task: tuple[Post, Sequence[Trial]]) -> list[Row]:
     post, trials = task
-    area, model = post.area, _model(post.bundle)
-    numbers = {source.name: n for n, source in enumerate(area.sources)}
-    rows = []
-    for trial in trials:
-        assert trial.source is not None
-        raised = [
-            (alarm.time.timestamp() - (LEAD - 1) * area.period_s, numbers.get(alarm.source or ""))
-            for alarm in alarms(model, trial.play(post.layout, post.physics), area)
-            if alarm.active and alarm.time.timestamp() >= LEAD * area.period_s
-        ]
-        detected = min((wait for wait, _ in raised), default=math.inf)
-        named = min((wait for wait, name in raised if name == trial.source), default=math.inf)
-        first = next((name for _, name in raised if name is not None), len(numbers))
-        rows.append((trial.source, detected, named, first))
-    return rows
+    model = _model(post.bundle)
+    return [
+        _row(post.area, trial, alarms(model, trial.play(post.layout, post.physics), post.area))
+        for trial in trials
+    ]
+
+
+def _row(area: Area, trial: Trial, found: Sequence[LeakAlarm]) -> Row:
+    assert trial.source is not None
+    names = [*(source.name for source in area.sources), None]
+    true, began = names[trial.source], LEAD * area.period_s
+    raised = [alarm for alarm in found if alarm.active and alarm.time.timestamp() >= began]
+
+    def wait(fitting: Iterable[LeakAlarm]) -> float:
+        first = min((alarm.time.timestamp() for alarm in fitting), default=math.inf)
+        return first + area.period_s - began
+
+    rival = first_name = next((alarm.source for alarm in raised if alarm.source), None)
+    if raised and not first_name:
+        doubts = (c.source for c in raised[-1].candidates if c.probability >= _IN_DOUBT)
+        rival = next((name for name in doubts if name not in (true, None)), None)
+    return (
+        trial.source,
+        wait(raised),
+        wait(alarm for alarm in raised if alarm.source == true),
+        names.index(first_name),
+        names.index(None if rival == true else rival),
+    )
 
 
 @lru_cache(maxsize=2)

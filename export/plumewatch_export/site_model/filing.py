@@ -16,7 +16,8 @@ from plumewatch.site.schema import Site
 
 def destination(site: Site, site_file: Path, area: Area) -> Path:
     """The area's `model`, unless other areas use that too. Else a name beside the site file."""
-    taken = {each.model for each in (*site.areas, *site.surrogates) if each is not area}
+    taken = {each.model for each in site.areas if each is not area}
+    taken |= {each.model for each in site.surrogates}
     folder = site_file.absolute().parent
     choices = (area.model, folder / f"{area.name}.bundle")
     fallback = folder / f"{area.name}.own.bundle"

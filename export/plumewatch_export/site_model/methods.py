@@ -14,7 +14,7 @@ from plumewatch.models.bundle import Bundle
 from plumewatch.models.leak_spec import Trained
 from plumewatch.site.areas import Area
 from plumewatch_export.leak.bundling import from_bundle, to_bundle
-from plumewatch_export.leak.examples import Maker, held_out, layout_batch, stream, to_batch
+from plumewatch_export.leak.examples import held_out, stream, to_batch
 from plumewatch_export.leak.training import train
 from plumewatch_export.paper import network
 from plumewatch_export.paper.windows import LOOK_BACK, Labelled, Windows, scaled_to
@@ -41,14 +41,20 @@ class Training(NamedTuple):
 
 
 def fine_tune(
-    area: Area, start: Bundle, recordings: Sequence[Recording], steps: int, seed: int, spread: Map
+    area: Area,
+    start: Bundle,
+    recordings: Sequence[Recording],
+    unseen: Sequence[Recording],
+    steps: int,
+    seed: int,
+    spread: Map,
 ) -> Training:
+    """`unseen` recordings only draw the validation curve."""
     layout = Layout.of(area)
-    make: Maker = partial(layout_batch, layout)
-    if recordings:
-        make = partial(mixed_batch, layout, recordings)
+    make, make_unseen = (partial(mixed_batch, layout, each) for each in (recordings, unseen))
     tuned = from_bundle(start, seed)
-    batches, checks = stream(make, steps, seed, spread), held_out(make, 1 + steps // 400, spread)
+    batches = stream(make, steps, seed, spread)
+    checks = held_out(make_unseen, 1 + steps // 400, spread)
     history = train(tuned, batches, checks, steps, _BOLD if recordings else _GENTLE, seed)
     detectors, sources = layout.distances.shape
     covered = Trained(

@@ -32,7 +32,7 @@ def mixed_batch(layout: Layout, recordings: Sequence[Recording], seed: tuple[int
     """
     releases = sum(len(recording.releases) for recording in recordings)
     share = np.clip(releases / _AMPLE_RELEASES, _LEAST_SHARE, _MOST_SHARE)
-    if np.ceil((seed[1] + 1) * share) == np.ceil(seed[1] * share):
+    if not recordings or np.ceil((seed[1] + 1) * share) == np.ceil(seed[1] * share):
         return layout_batch(layout, seed)
     rng = np.random.default_rng(seed)
     areas = int(np.clip(1400 // layout.distances.size, 2, 32))
@@ -41,7 +41,7 @@ def mixed_batch(layout: Layout, recordings: Sequence[Recording], seed: tuple[int
 
 def _medley(recordings: Sequence[Recording], rng: Generator) -> Recording:
     """Recordings of one kind end to end, so that leaks start and stop within a sequence."""
-    parts = [recordings[rng.integers(len(recordings))]]
+    parts = [recordings[int(rng.integers(len(recordings)))]]
     alike = [each for each in recordings if each.modelled == parts[0].modelled]
     while sum(len(part.ppm) for part in parts) < FRAMES:
         parts.append(alike[rng.integers(len(alike))])

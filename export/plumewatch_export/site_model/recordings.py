@@ -20,6 +20,7 @@ from plumewatch_export.simulation.chance import Floats
 from plumewatch_export.simulation.releases import Release
 from plumewatch_export.simulation.weather import wind_from
 from plumewatch_export.trials.areas import source_index
+from plumewatch_export.trials.grading import Indices
 from plumewatch_export.trials.splits import split
 from plumewatch_export.trials.winds import velocities
 
@@ -58,6 +59,8 @@ class _Row(Struct, kw_only=True):
     wind_from: float | None = None
 
     def __post_init__(self) -> None:
+        if not self.source and (self.span or self.rate_kg_h):
+            raise ValueError("the release has no `source`; write none there if nothing leaked")
         if self.source and self.source.casefold() in _NO_LEAK:
             self.source = None
         if (self.wind_speed is None) != (self.wind_from is None):
@@ -88,6 +91,8 @@ def read_recordings(folder: Path, area: Area, settings: Tables) -> list[Recordin
     by_file = defaultdict(list)
     for row in read_records(index, _Row, settings):
         by_file[row.file].append(row)
+        if row.start_s is not None:
+            settings = structs.replace(settings, time_numbers="epoch")
     recordings: list[Recording] = []
     room = MOST_READINGS
     for name, rows in by_file.items():
@@ -110,8 +115,6 @@ def hold_out(recordings: Sequence[Recording], seed: int) -> tuple[list[Recording
 
 
 def _read(path: Path, rows: Sequence[_Row], area: Area, settings: Tables, room: int) -> Recording:
-    if any(row.start_s is not None or not row.source for row in rows):
-        settings = structs.replace(settings, time_numbers=settings.time_numbers or "epoch")
     stated = {(row.wind_speed, row.wind_from) for row in rows} - {(None, None)}
     if len(stated) > 1:
         raise UserError(f"{path}: {INDEX} gives it several winds. Put the wind in the table.")
@@ -161,7 +164,7 @@ def _to_ppm(area: Area, values: Floats) -> Floats:
     return np.where((CREDIBLE_PPM[0] <= ppm) & (ppm <= CREDIBLE_PPM[1]), ppm, np.nan)
 
 
-def _framed(numbers: Floats, values: Floats) -> Floats:
+def _framed(numbers: Indices, values: Floats) -> Floats:
     """The mean of each frame's readings."""
     totals, counts = np.zeros((2, int(numbers[-1]) + 1, values.shape[1]))
     np.add.at(totals, numbers, np.nan_to_num(values))

@@ -24,7 +24,7 @@ class Curves(NamedTuple):
 def confusion(axes: Axes, counts: Floats, rows: Sequence[str], columns: Sequence[str]) -> None:
     """Each row is shown as percentages of itself."""
     percent = 100 * shares(counts)
-    axes.imshow(percent, cmap="Blues", vmin=0, vmax=100, interpolation="none")
+    axes.imshow(percent, cmap="Blues", vmin=0, vmax=100, interpolation="none", aspect="auto")
     axes.set(xlabel="Answer", ylabel="Truth")
     if len(columns) <= _MOST_NAMED:
         size = 9 if len(columns) <= _MOST_NUMBERED else 5

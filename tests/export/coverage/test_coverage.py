@@ -10,7 +10,7 @@ from plumewatch_export.cli import main
 from plumewatch_export.coverage import report
 from plumewatch_export.coverage.study import Brief, study
 from plumewatch_export.simulation.weather import wind_from
-from plumewatch_export.trials.winds import WindHistory
+from plumewatch_export.trials.winds import EvenRose, WindHistory
 from tests.support.layouts import area_of, run_documented, yard
 
 
@@ -20,26 +20,24 @@ def site(tmp_path, monkeypatch):
     return yard(tmp_path)
 
 
-def westerly(area, leaks):
-    """The yard's detectors stand north and south of its sources, where this wind never blows."""
-    winds = WindHistory(np.arange(50) * 3600.0, wind_from(np.linspace(255, 285, 50), 3.0, 50))
-    return Brief(area, BUILT_IN_LEAK_MODEL.read_bytes(), winds, 2.0, 4, leaks=leaks)
+def studied(site, climate, rate_kg_h):
+    return study(
+        Brief(area_of(site), BUILT_IN_LEAK_MODEL.read_bytes(), climate, rate_kg_h, 4, leaks=16), map
+    )
 
 
 def test_the_proposal_suits_the_wind_and_beats_the_site_and_a_grid(site):
-    site.write_text(site.read_text().replace("[8, 15, 2]", "[30, 15, 2]"))
-    area = area_of(site)
-    found = study(westerly(area, leaks=24), map)
+    site.write_text(site.read_text().replace("[-8, 15, 2]", "[-90, 15, 2]"))
+    southerly = WindHistory(np.arange(50) * 3600.0, wind_from(np.linspace(130, 200, 50), 3.0, 50))
+    found = studied(site, southerly, 1.0)
+    assert (found.proposed.layout.detectors[:, 1] > 0).all()
     assert found.proposed.survey.named > max(found.present.survey.named, found.grid.survey.named)
-    assert found.proposed.survey.detected > 0.7
     assert len(found.cover.layout.detectors) <= 4
 
 
-def test_a_pair_that_is_confused_is_named(site):
-    found = study(westerly(area_of(site), leaks=8), map)
-    survey = found.present.survey
-    swapped = found.present._replace(survey=survey._replace(first_name=1 - survey.source))
-    assert "Pump and Valve <b> (100%)" in report.confusions(found._replace(present=swapped))
+def test_sources_side_by_side_are_reported_as_confused(site):
+    site.write_text(site.read_text().replace("[8, 0, 2]", "[-8, 0.5, 2]"))
+    assert "doubt: Pump and Valve <b>" in report.confusions(studied(site, EvenRose(), 20.0))
 
 
 def test_the_report_has_maps_and_keeps_names_as_text_without_tensorflow(monkeypatch, capsys):

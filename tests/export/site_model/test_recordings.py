@@ -94,6 +94,7 @@ def test_training_mixes_recordings_with_simulation(tmp_path, area):
     ("row", "cause"),
     [
         ("run.csv,Pimp,15,80,,3,270", r"releases.csv.*Did you mean 'Pump'"),
+        ("run.csv,,15,80,,3,270", "line 7.*no `source`"),
         ("run.csv,Pump,80,15,,3,270", "line 7.*end after it starts"),
         ("run.csv,Pump,,,,3,270", "line 7.*`start_s` and `end_s`"),
         ("run.csv,Pump,15,80,0,3,270", "line 7.*above zero"),
