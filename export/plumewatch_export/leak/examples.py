@@ -8,15 +8,15 @@ import numpy as np
 
 from plumewatch.core.leak.background import Array
 from plumewatch.core.leak.senses import Senses, sense
-from plumewatch_export.simulation.dispersion import textbook, turbulent
+from plumewatch_export.simulation.dispersion import sketched, textbook, turbulent
 from plumewatch_export.simulation.layout import Layout, random_layout
 from plumewatch_export.simulation.scenario import Scenario, simulate
 
 FRAMES = 640
 STRETCH = 64  # frames that one training step learns from
-_ROUND, _PASSES = 96, 2  # batches held in memory at once, and how often each is used
+_ROUND, _PASSES = 96, 3  # batches held in memory at once, and how often each is used
 _HELD_OUT_SEED = 2**40  # no run's own
-_TEXTBOOK_SHARE = 0.14
+_PHYSICS, _PHYSICS_SHARES = (turbulent, textbook, sketched), (0.8, 0.14, 0.06)
 # Detectors, sources, and areas in a batch. Small sites are common, and cheap to train on.
 _SIZES = (
     *[(8, 5, 32)] * 3,
@@ -101,10 +101,10 @@ def layout_batch(layout: Layout, seed: tuple[int, int]) -> Batch:
 
 
 def _simulate_batch(seed: tuple[int, int], layouts: Sequence[Layout]) -> Batch:
-    ideal = np.random.default_rng((*seed, 0, 1)).random(len(layouts)) < _TEXTBOOK_SHARE
+    kinds = np.random.default_rng((*seed, 0, 1)).choice(3, len(layouts), p=_PHYSICS_SHARES)
     return to_batch(
         [
-            simulate((*seed, n + 1), layout, FRAMES, physics=textbook if ideal[n] else turbulent)
+            simulate((*seed, n + 1), layout, FRAMES, physics=_PHYSICS[kinds[n]])
             for n, layout in enumerate(layouts)
         ]
     )

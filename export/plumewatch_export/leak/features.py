@@ -13,7 +13,7 @@ from plumewatch.core.leak import background, senses
 
 Tensor = Any
 
-AIR, DETECTOR, PAIR, SOURCE = 7, 16, 10, 7  # features of each kind
+AIR, DETECTOR, PAIR, SOURCE = 7, 21, 13, 8  # features of each kind
 _RATE_SCALE = 4.0  # natural-log units of kg/h to one unit of a feature
 
 
@@ -52,16 +52,28 @@ def describe(readings: Tensor, air: Tensor, offsets: Tensor) -> Features:
 
     excess, before = rows[senses.EXCESS], rows[senses.EXCESS_BEFORE]
     sigmas = tf.nn.relu(excess) / noise
-    gas, log_noise = _is_gas(sigmas), tf.math.log(noise)
+    earlier, jitter = rows[senses.EXCESS_EARLIER], traits[background.JITTER]
+    # A background that wanders may hide steady gas, but not a sudden rise.
+    rise = tf.nn.relu(excess - tf.minimum(before, earlier)) / jitter
+    gas = _is_gas(tf.maximum(sigmas, tf.minimum(0.6 * rise, 2.5 * sigmas)))
+    log_noise = tf.math.log(noise)
     strength = _compress(sigmas)
     busy = traits[background.BUSY]
     aim_east, aim_north = traits[background.AIM_EAST], traits[background.AIM_NORTH]
     move = tf.abs(excess - before)
+    bend = tf.abs(excess - 2 * before + earlier)  # drift has none
+    seen = _total(gas)
+    # Gas that has come and gone with the wind is a plume's, and tells when to expect more.
+    usual_east, usual_north = traits[background.USUAL_EAST], traits[background.USUAL_NORTH]
+    sway = tf.nn.relu(1 - tf.square(usual_east) - tf.square(usual_north)) + 0.005
+    lean_east, lean_north = aim_east - busy * usual_east, aim_north - busy * usual_north
+    due = lean_east * (headings[0][0] - usual_east) + lean_north * (headings[0][1] - usual_north)
+    tied = (tf.square(lean_east) + tf.square(lean_north)) / (sway * (busy * (1 - busy) + 0.02))
     detector_features = [
         gas,
         strength,
         _compress(tf.nn.relu(before) / noise),
-        _compress(tf.nn.relu(rows[senses.EXCESS_EARLIER]) / noise),
+        _compress(tf.nn.relu(earlier) / noise),
         _compress(tf.minimum(tf.nn.relu(-excess) / noise, 30.0)),
         gas * (0.4 * tf.math.log(move / (tf.abs(excess) + noise) + 0.01) + 1),
         tf.tanh(0.1 * rows[senses.SHARED] / noise),
@@ -69,7 +81,12 @@ def describe(readings: Tensor, air: Tensor, offsets: Tensor) -> Features:
         rows[senses.SATURATED],
         tf.sqrt(busy + 1e-4),
         (aim_east * headings[1][0] + aim_north * headings[1][1]) / (busy + 0.03),
-        tf.sqrt(tf.square(aim_east) + tf.square(aim_north) + 1e-6) / (busy + 0.03),
+        2 * tf.sqrt(tied + 1e-3),
+        tf.tanh(0.5 * due / (sway * (busy + 0.02))),
+        _compress(bend / jitter),
+        _compress(rise),
+        0.7 * (log_noise - tf.math.log(jitter)),
+        tf.math.log(1 + seen - gas),
         traits[background.FLAT],
         traits[background.REPEATS],
         2 / (1 + traits[background.LESSONS]),
@@ -89,7 +106,10 @@ def describe(readings: Tensor, air: Tensor, offsets: Tensor) -> Features:
         for h_east, h_north in headings
     ]
     narrow = [t * tf.exp(miss * (-1 / blur)) for t, miss in zip(trusts, misses, strict=True)]
-    broad = [t / (1 + miss * (0.3 / blur)) for t, miss in zip(trusts, misses, strict=True)]
+    width = 2 * blur + (0.3 * unsteady + 0.06 / (tf.square(speeds[1]) + 0.2))
+    broad = [t / (1 + miss / width) for t, miss in zip(trusts, misses, strict=True)]
+    fit = tf.square(0.5 * (broad[0] + broad[1]))
+    claim = fit / (tf.reduce_sum(fit, axis=2, keepdims=True) + 0.02)  # against the other sources
     # The log of the ppm that 1 kg/h gives on the plume's axis.
     log_dilution = (weather[senses.LOG_PPM_PER_KG] - 8.19 - log_speed) - log_section
     always = tf.zeros_like(misses[0])
@@ -97,7 +117,10 @@ def describe(readings: Tensor, air: Tensor, offsets: Tensor) -> Features:
     pair_features = [
         *narrow,
         *broad,
-        trusts[1] * (1 - misses[1]),
+        claim,
+        4 * broad[0] * (to_east * headings[0][1] - to_north * headings[0][0]),  # a vane's bias
+        0.4 * tf.math.log(fit + 0.001) + 1.5,
+        trust * tf.tanh((misses[2] - misses[0]) * tf.math.rsqrt((misses[2] + blur) * 4 * sway)),
         near,
         up / tf.sqrt(tf.square(up) + tf.square(tall)) + always,
         gas * (broad[0] + broad[1] - trust),
@@ -105,19 +128,25 @@ def describe(readings: Tensor, air: Tensor, offsets: Tensor) -> Features:
 
     in_plume = 0.5 * (narrow[0] + narrow[1])
     reach = working * (in_plume + 0.1 * tf.square(broad[1]) + 0.1 * (1 - trust) + 1e-4)
-    expected = reach * tf.exp(log_dilution - 0.15 * overhead)
-    seen = _total(gas)
+    on_axis = tf.exp(log_dilution - 0.15 * overhead)
+    expected = reach * on_axis
     lit = gas * reach
     weight = _total(lit)
     sure = weight / (weight + 0.05)
     log_rate = tf.math.log(_total(lit * tf.nn.relu(excess)) + 1e-9) - tf.math.log(
         _total(lit * expected) + 1e-12
     )
+    # The same, were each detector on the plume's axis: a biased vane does not inflate this one.
+    aligned = gas * (fit + 0.01)
+    least_rate = tf.math.log(_total(aligned * tf.nn.relu(excess)) + 1e-9) - tf.math.log(
+        _total(aligned * on_axis) + 1e-12
+    )
     exposure = tf.reduce_max(working * in_plume, axis=1, keepdims=True)
     source_features = [
         exposure,
         sure,
         sure * log_rate / _RATE_SCALE,
+        tf.minimum(seen, 1.0) * least_rate / _RATE_SCALE,
         tf.math.log(_total(expected / noise) + 1e-6) / _RATE_SCALE,
         tf.math.log(_total(expected) + 1e-6) / _RATE_SCALE,
         _total(gas * strength * broad[1]) / (_total(gas * strength) + 0.1),

@@ -19,7 +19,7 @@ from plumewatch_export.leak.features import Tensor
 from plumewatch_export.leak.network import UNITS, Beliefs, LeakNetwork
 
 _INTERLEAVED = 12  # batches under way at once, so that successive steps differ
-_LOSS_WEIGHTS = {"leak": 1.5, "source": 1.0, "rate": 0.15}
+_LOSS_WEIGHTS = {"leak": 1.5, "source": 1.0, "rate": 0.2}
 _CHECKPOINTS = 10
 
 SENSED = (
@@ -63,7 +63,14 @@ def train(
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, max(1, steps - warm_up), 0.01, warmup_target=learning_rate, warmup_steps=warm_up
     )
-    optimizer = keras.optimizers.Adam(schedule, beta_2=0.99, global_clipnorm=1.0)
+    optimizer = keras.optimizers.Muon(
+        schedule,
+        adam_beta_2=0.99,
+        momentum=0.9,
+        weight_decay=0.02,
+        global_clipnorm=1.0,
+        exclude_layers=["bias", "_out", "score"],
+    )
     optimizer.build(network.trainable_variables)
 
     def learn(*stretch: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import ndtr
 
 from plumewatch.units import GASES, GasName, ppm_per_kg_m3
 from plumewatch_export.simulation.chance import Floats, log_uniform, wander
@@ -70,6 +71,15 @@ def textbook(rng: Generator, weather: Weather, emission: Emission, detectors: Fl
     return dilution * emission.kg_s[:, None] * ppm_per_kg_m3(emission.gas)
 
 
+def sketched(rng: Generator, weather: Weather, emission: Emission, detectors: Floats) -> Floats:
+    """A test signal as one makes it by hand: a fixed step on each detector that is downwind."""
+    plan = (detectors - emission.position)[:, :2] @ [1, 1j]
+    downwind = np.abs(np.angle(plan * weather.wind[:, None].conj())) < rng.uniform(0.1, 0.4)
+    metres, speed = np.abs(plan) + 1, np.median(np.abs(weather.wind)) + 0.5
+    dilution = 1 / (np.pi * speed * 0.16 * 0.1 * metres**2)
+    return np.asarray(downwind * dilution * emission.kg_s[:, None] * ppm_per_kg_m3(emission.gas))
+
+
 def turbulent(rng: Generator, weather: Weather, emission: Emission, detectors: Floats) -> Floats:
     """Puffs from random surroundings, made as patchy as real plumes are."""
     steps, count = len(weather.wind), len(detectors)
@@ -83,13 +93,23 @@ def turbulent(rng: Generator, weather: Weather, emission: Emission, detectors: F
         eddy_life_s=log_uniform(rng, 30, 400),
     )
     mean = puffs(weather, emission, detectors, surroundings)
-    quick, slow, shelter = rng.uniform(0.3, 1.2), rng.uniform(0.1, 0.8), rng.uniform(0.1, 0.5)
+    if rng.random() < 0.6:
+        mean = _in_wisps(rng, mean, weather.step_s)
+    quick, slow, shelter = rng.uniform(0.1, 1.0), rng.uniform(0.1, 0.7), rng.uniform(0.1, 0.5)
     patchiness = (
         quick * wander(rng, log_uniform(rng, 3, 60) / weather.step_s, steps, count)
         + slow * wander(rng, log_uniform(rng, 200, 3000) / weather.step_s, steps, 1)
         + shelter * rng.standard_normal(count)
     )
     return np.asarray(mean * np.exp(patchiness - (quick**2 + slow**2 + shelter**2) / 2))
+
+
+def _in_wisps(rng: Generator, mean: Floats, step_s: float) -> Floats:
+    """At its edge a plume is not thin but seldom: clean air, then a wisp. The mean is kept."""
+    core = rng.uniform(0.1, 0.6) * mean.max(axis=0) + 1e-30
+    chance = np.clip(mean / core, 1e-6, 1) ** rng.uniform(0.4, 0.9)
+    luck = ndtr(wander(rng, log_uniform(rng, 5, 60) / step_s, *mean.shape))
+    return np.asarray(mean * (luck < chance) / chance)
 
 
 def buoyant_lift(emission: Emission) -> float:

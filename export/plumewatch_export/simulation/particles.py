@@ -51,15 +51,15 @@ def around_obstacles(
     obstacles = [_random_tank(rng, origin, float(np.median(distances))) for _ in range(tanks)]
     lift = 0.5 * min(buoyant_lift(emission), 1.0) if len(born) else 0.0
 
-    plan, up = np.full(len(born), origin), np.full(len(born), emission.position[2])
+    plan: Vectors = np.full(len(born), origin)
+    up: Floats = np.full(len(born), emission.position[2])
     eddy = rng.standard_normal((3, len(born)))
     kg_m3 = np.zeros((len(detectors), steps))
     for age, dt in zip(_AGES_S[:-1], np.diff(_AGES_S), strict=True):
         step = ((born_s + age) / weather.step_s).astype(int)
         near = (step < steps) & (np.abs(plan - origin) < 1.3 * distances.max() + 5)
-        plan, up, eddy, born_s, kg, step = (
-            a[..., near] for a in (plan, up, eddy, born_s, kg, step)
-        )
+        plan, up, eddy = plan[near], up[near], eddy[:, near]
+        born_s, kg, step = born_s[near], kg[near], step[near]
         shear = np.log1p(up / _ROUGHNESS_M) / np.log1p(_MAST_M / _ROUGHNESS_M)
         velocity = wind = weather.wind[step] * shear
         stirring = np.ones(len(plan))

@@ -35,7 +35,8 @@ def random_releases(
         free = [n for n in range(len(layout.sources)) if n != busy]
         source = int(rng.choice(free)) if free and rng.random() > 0.1 else None
         position = unlisted_position(rng, layout) if source is None else layout.sources[source]
-        strength = log_uniform(rng, 2, 80) if layout.coarse else log_uniform(rng, 3, 500)
+        least, most = (2, 80) if layout.coarse else (1.5, 500)
+        strength = least * (most / least) ** rng.random() ** 1.4  # small leaks are the commoner
         return Release(
             source,
             start,
@@ -49,7 +50,7 @@ def random_releases(
     while start < frames:
         first = leak(start)
         releases.append(first)
-        if rng.random() < 0.12:
+        if rng.random() < 0.15:
             joins = start if rng.random() < 0.3 else int(rng.integers(start, first.end))
             releases.append(leak(joins, first.source))
         pause = rng.integers(0, 20) if rng.random() < 0.12 else log_uniform(rng, 40, 700)

@@ -44,18 +44,18 @@ def random_weather(
         mean = mean_wind[:, 0] + 1j * mean_wind[:, 1]
     mean, mixing = np.repeat(mean, per_frame), np.repeat(mixing, per_frame)
     speed = np.abs(mean)
-    intensity = log_uniform(rng, 0.08, 0.22) * np.exp(0.4 * mixing)
+    intensity = log_uniform(rng, 0.09, 0.3) * np.exp(0.4 * mixing)
     gusts = wander(rng, log_uniform(rng, 15, 90) / step_s, steps, 2) @ [1, 1j]
     meander = wander(rng, log_uniform(rng, 120, 900) / step_s, steps, 2) @ [1, 1j]
     sway = rng.uniform(0.05, 0.35) if mean_wind is None else 0.05
     wind = mean + gusts * intensity * speed + meander * (sway + 0.4 * intensity * speed)
-    eddies = intensity * np.abs(wind) * log_uniform(rng, 0.5, 1.3)
+    eddies = intensity * np.abs(wind) * log_uniform(rng, 0.4, 1.1)
     return Weather(
         step_s,
         per_frame,
         wind,
         across=np.hypot(eddies, rng.uniform(0.05, 0.2)),
-        upward=np.hypot(eddies * rng.uniform(0.35, 0.8) * np.exp(0.2 * mixing), 0.025),
+        upward=np.hypot(eddies * rng.uniform(0.3, 0.7) * np.exp(0.2 * mixing), 0.025),
     )
 
 
@@ -77,13 +77,23 @@ def plain_weather(
     return Weather(period_s, 1, wind, across, across * rng.uniform(0.5, 0.9))
 
 
+def aimed_wind(rng: Generator, headings: Floats) -> Floats:
+    """East and north velocity by frame: along `headings`, in radians, or swaying a little."""
+    frames = len(headings)
+    sway = rng.choice([0, 0, 0.03, 0.08, 0.15])
+    heading = headings + sway * wander(rng, log_uniform(rng, 0.2, 10), frames)
+    speed = rng.uniform(1.2, 8) * np.exp(sway * wander(rng, 3, frames))
+    return np.column_stack([speed * np.cos(heading), speed * np.sin(heading)])
+
+
 def measure_wind(rng: Generator, weather: Weather, period_s: float, faults: bool) -> Floats:
     """By frame. The mast stands apart from the plume, its vane is biased and its cups stall."""
     wind = weather.by_frame(weather.wind)
     frames = len(wind)
     local = wander(rng, log_uniform(rng, 20, 600) / period_s, frames, 2) @ [1, 1j]
     wind = wind + local * (rng.uniform(0.03, 0.3) + rng.uniform(0.01, 0.08) * np.abs(wind))
-    wind *= np.exp(rng.normal(0, 0.15) + 1j * np.radians(rng.normal(0, 5)))
+    bias = rng.normal(0, rng.choice([4, 9, 14]))  # degrees: surveyed, set by compass, or by eye
+    wind *= np.exp(rng.normal(0, 0.15) + 1j * np.radians(bias))
     wind[np.abs(wind) < rng.uniform(0, 0.4)] = 0
     measured = np.column_stack([wind.real, wind.imag])
     if faults and rng.random() < 0.15:

@@ -11,9 +11,15 @@ from plumewatch.site.areas import Area
 RAISE, CLEAR = 0.97, 0.2  # chances of a leak
 NAME, UNNAME = 0.85, 0.45  # chances for a source
 BELIEVED = 0.5  # under this chance of a leak, the model has nothing new to say of its source
+LIKELY = 0.8  # from this chance of a leak, a raised reading is its gas, and a name may be given
 RAISE_FRAMES, RAISE_S = 2, 20.0  # the chance must hold for both
+RAISE_SIGHTINGS = 2  # frames with gas, so that no one reading raises an alarm
 CLEAR_FRAMES = 3
+HOLD_FRAMES, HOLD_S = 20, 1200.0  # after the last gas, the alarm stands for the shorter
 LOOK_S = 90.0  # for so long the wind must have been one that would show the gas
+LONG_LOOK_S = 1500.0  # after so long, the model's doubts no longer keep the alarm up
+_LEAD = 0.2  # by which a second named source must be likelier to come first
+_FAINT = 0.3  # a sighting this much weaker than the last says less of which wind shows the gas
 _SQUARELY = 0.25  # less exposure than this is no look at all
 _BLIND_LOOK = 0.1  # what a second is worth when the wind has no direction
 _SAME_WIND, _OTHER_WIND = math.cos(math.radians(12)), math.cos(math.radians(30))
@@ -48,8 +54,10 @@ class Decision(Struct, gc=False):
     unlisted: bool = False
     suspect: str | None = None  # the likeliest listed source when gas was last seen
     seen: dict[str, Seen] = field(default_factory=dict)  # by detector
-    last_seen: tuple[str, Seen] | None = None
+    witness: tuple[str, Seen] | None = None  # the last clear sighting, and its detector
+    gas_at_s: float = 0.0  # when any gas was last seen
     streak: int = 0  # frames in a row that argue for changing `active`
+    sightings: int = 0  # frames with gas
     looked_s: float = 0.0  # since gas was last seen
     clock_s: float = 0.0  # counts frames while anything is afoot, whatever the time stamps do
 
@@ -65,6 +73,7 @@ class Judge:
     def __init__(self, area: Area) -> None:
         self._period_s = area.period_s
         self._raise_frames = max(RAISE_FRAMES, math.ceil(RAISE_S / area.period_s))
+        self._hold_s = min(HOLD_FRAMES * area.period_s, HOLD_S)
         self.sources = {source.name: n for n, source in enumerate(area.sources)}
         self.detectors = {detector.tag: n for n, detector in enumerate(area.detectors)}
         self._names, self._tags = list(self.sources), list(self.detectors)
@@ -77,15 +86,15 @@ class Judge:
         if not (believed or was.active):
             return was if was.at_rest else Decision()
         was.clock_s += self._period_s
-        if not (believed and self._note_gas(was, now)) and was.looked_s < LOOK_S:
+        if not ((now.leak >= LIKELY or not was.active) and self._note_gas(was, now)):
             was.looked_s += self._period_s * self._look(was, now)
         if was.active:
             was.streak = was.streak + 1 if now.leak < CLEAR else 0
-            if was.streak >= CLEAR_FRAMES and was.looked_s >= LOOK_S:
+            if self._has_ended(was):
                 return Decision()
         else:
             was.streak = was.streak + 1 if now.leak >= RAISE else 0
-            if was.streak >= self._raise_frames and was.seen:
+            if was.streak >= self._raise_frames and was.sightings >= RAISE_SIGHTINGS:
                 was.active, was.streak = True, 0
         if was.active and believed:
             self._name(was, now)
@@ -97,10 +106,15 @@ class Judge:
         decision.seen = {tag: s for tag, s in decision.seen.items() if tag in self.detectors}
         if decision.suspect not in self.sources:
             decision.suspect = None
-        if decision.last_seen and decision.last_seen[0] not in self.detectors:
-            decision.last_seen = None
+        if decision.witness and decision.witness[0] not in self.detectors:
+            decision.witness = None
         decision.looked_s, decision.streak = 0.0, 0
         return decision
+
+    def _has_ended(self, decision: Decision) -> bool:
+        if decision.clock_s < decision.gas_at_s + self._hold_s:
+            return False
+        return decision.looked_s >= (LOOK_S if decision.streak >= CLEAR_FRAMES else LONG_LOOK_S)
 
     def _note_gas(self, decision: Decision, now: Moment) -> bool:
         most, strongest = 0.0, None
@@ -117,16 +131,20 @@ class Judge:
         likeliest = max(now.sources)
         listed = likeliest > now.unlisted
         decision.suspect = self._names[now.sources.index(likeliest)] if listed else None
-        decision.last_seen, decision.looked_s = strongest, 0.0
+        before = decision.witness[1] if decision.witness else None
+        if not before or most > _FAINT * before.ppm or decision.clock_s > before.at_s + _SIGHTING_S:
+            decision.witness = strongest
+        decision.gas_at_s, decision.looked_s = decision.clock_s, 0.0
+        decision.sightings += 1
         return True
 
     def _look(self, decision: Decision, now: Moment) -> float:
         """From 0 to 1: how well this frame would have shown the gas, were it still escaping."""
         exposure = now.exposure[self.sources[decision.suspect]] if decision.suspect else 0.0
         exposure = exposure if exposure >= _SQUARELY else 0.0
-        if decision.last_seen is None:
+        if decision.witness is None:
             return max(exposure, _BLIND_LOOK)
-        tag, seen = decision.last_seen
+        tag, seen = decision.witness
         witness_works = not math.isnan(now.gas[self.detectors[tag]])
         east, north = now.wind
         speed, speed_then = math.hypot(east, north), math.hypot(seen.east, seen.north)
@@ -141,13 +159,17 @@ class Judge:
 
     def _name(self, decision: Decision, now: Moment) -> None:
         named = [name for name in decision.named if now.sources[self.sources[name]] >= UNNAME]
-        if now.leak >= RAISE and max(now.sources) >= NAME:
-            ranked = sorted(zip(now.sources, self._names, strict=True), reverse=True)
-            named += [name for chance, name in ranked if chance >= NAME and name not in named]
+        if now.leak >= LIKELY and (best := max(now.sources)) >= NAME:
+            chances = dict(zip(self._names, now.sources, strict=True))
+            named += [name for name in chances if chances[name] >= NAME and name not in named]
+            if len(named) > 1 and (
+                named[0] not in decision.named or chances[named[0]] < best - _LEAD
+            ):
+                named.sort(key=chances.__getitem__, reverse=True)
         decision.named = named
         decision.unlisted = now.unlisted >= (UNNAME if decision.unlisted else NAME)
 
     def recent(self, decision: Decision) -> dict[str, Seen]:
         """Sightings from about when gas was last seen."""
-        since = decision.last_seen[1].at_s - 2 * _SIGHTING_S if decision.last_seen else 0.0
+        since = decision.gas_at_s - 2 * _SIGHTING_S
         return {tag: seen for tag, seen in decision.seen.items() if seen.at_s >= since}

@@ -119,6 +119,5 @@ def _floats(rows: Sequence[Sequence[float]], shape: tuple[int, int]) -> Array:
 
 def _gas(sensed: senses.Sensed) -> Array:
     excess = sensed.readings[senses.EXCESS]
-    noise = sensed.readings[senses.TRAITS_FROM + background.NOISE]
-    gas = excess * (excess > background.GAS_SIGMAS * noise)
+    gas = excess * background.is_gas(excess, sensed.readings[senses.TRAITS_FROM :])
     return np.where(sensed.readings[senses.WORKING] > 0, gas, np.nan)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plumewatch.core.leak import background
-from plumewatch.core.leak.background import BLOCK, LEVEL, Array
+from plumewatch.core.leak.background import LEVEL, Array
+from plumewatch.core.leak.blocks import BLOCK
 from plumewatch.site.areas import Area
 from plumewatch.site.geometry import detector_positions, source_positions
 from plumewatch.units import ppm_per_kg_m3
@@ -69,13 +70,11 @@ def sense(areas: Sequence[Senses], ppm: Array, wind: Array) -> Sensed:
     wind = np.where((np.abs(wind) <= _MOST_M_S).all(axis=-1, keepdims=True), wind, np.nan)
     winds = np.concatenate([earlier, wind])
     ppm = np.clip(ppm, -_MOST_PPM, _MOST_PPM)
-    lags, (zero_below, full_scale) = memory[background.ROWS : -2], memory[-2:]
+    lags, limits = memory[background.ROWS : -2], memory[-2:]
 
     counts = np.array([area.count for area in areas])
     headings = _headings(winds[len(earlier) - BLOCK :])
-    traits = background.follow(
-        memory[: background.ROWS], counts, ppm, headings, zero_below, period_s
-    )
+    traits = background.follow(memory[: background.ROWS], counts, ppm, headings, limits, period_s)
     excess, shared = background.excess_over(traits[LEVEL], ppm)
     working = excess == excess
     series = np.concatenate([lags, np.where(working, excess, 0)])
@@ -84,7 +83,7 @@ def sense(areas: Sequence[Senses], ppm: Array, wind: Array) -> Sensed:
     for lag in range(_LAGS + 1):
         readings[EXCESS + lag] = series[_LAGS - lag : len(series) - lag]
     readings[WORKING], readings[SHARED] = working, shared
-    readings[SATURATED] = ppm >= 0.99 * full_scale
+    readings[SATURATED] = ppm >= 0.99 * limits[1]
     readings[TRAITS_FROM:] = traits
     readings[TRAITS_FROM + LEVEL] = np.fmax(traits[LEVEL], 0)
 
