@@ -116,10 +116,11 @@ def test_alarms_that_the_acl_refuses_are_reported_and_sent_once_it_allows_them(t
         rig.broker.process.send_signal(signal.SIGHUP)
         rig.start()
         rig.sensors.publish("plant/D2", 900)
-        status = rig.wait_for_status(lambda status: status["problems"], timeout=60)
-        assert "refuses alarms on plumewatch/north/alarm/yard/high/D2" in status["problems"][0]
+        wait_until(lambda: "refused a message" in rig.daemon.log)
         acl.write_text(right)
         rig.broker.process.send_signal(signal.SIGHUP)
+        status = rig.statuses.wait_for("status", lambda status: status["problems"])
+        assert "refuses alarms on plumewatch/north/alarm/yard/high/D2" in status["problems"][0]
         assert rig.consumer.wait_for("high/D2")["active"]
 
 

@@ -16,10 +16,11 @@ from plumewatch.store.store import FILE, Store
 
 STRACE = shutil.which("strace")
 CALLS = "openat,pread64,pwrite64,fsync,fdatasync,ftruncate,unlink,fcntl"
-READS = ("openat", "pread64", "fcntl")
+READS = ("openat", "pread64")
+LASTING = "errors from then on"
 FAULTS = {
     "one I/O error": "error=EIO:when={}",
-    "errors from then on": "error=ENOSPC:when={}+",
+    LASTING: "error=ENOSPC:when={}+",
     "killed": "signal=KILL:when={}",
 }
 STEPS = 4
@@ -31,12 +32,14 @@ def fail_each_call(folder, every=1):
     assert calls["pwrite64"]
     assert calls["fdatasync"] + calls["fsync"] >= STEPS, "a commit must reach the disk"
     places = [(call, n + 1) for call, count in sorted(calls.items()) for n in range(count)]
+    # SQLite waits ten seconds each time for a lock that keeps failing, which no disk causes.
+    plan = [(f, p) for f, p in product(FAULTS, places) if (f, p[0]) != (LASTING, "fcntl")]
     trials = Counter()
-    for n, (fault, (call, nth)) in list(enumerate(product(FAULTS, places)))[::every]:
+    for n, (fault, (call, nth)) in enumerate(plan[::every]):
         done = _trace(folder / str(n), call, f"--inject={call}:{FAULTS[fault].format(nth)}")
         assert re.search("INJECTED|killed by SIGKILL", done.stderr), (fault, call, nth)
         assert fault == "killed" or done.returncode == 0, done.stderr
-        if fault == "errors from then on" and call in READS:
+        if fault == LASTING and call in READS:
             _bring_back(folder / str(n))
         _check(folder / str(n), done.stdout, (fault, call, nth))
         trials[fault] += 1

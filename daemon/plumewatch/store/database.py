@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
@@ -33,6 +33,13 @@ def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
 def is_corruption(error: BaseException) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_sound(path: Path) -> bool:
+    """For a second opinion: SQLite takes one failed read for corruption."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+        return bool(database.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
+    return False
 
 
 def set_aside(path: Path) -> Path:

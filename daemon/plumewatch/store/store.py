@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from plumewatch.store import history
-from plumewatch.store.database import is_corruption, open_database, set_aside
+from plumewatch.store.database import is_corruption, is_sound, open_database, set_aside
 from plumewatch.store.history import History, Record
 from plumewatch.store.outbox import Outbox
 
@@ -59,7 +59,6 @@ class Store:
                     states.update(self._database.execute("SELECT name, snapshot FROM state"))
                     if self._database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",):
                         return states
-                    break
             if self.kept_aside:
                 return states
             self._open()
@@ -160,5 +159,5 @@ class Store:
             if not self.failure:
                 log.error("Cannot use %s: %s", self.path, error)
             self.failure = str(error)
-            if is_corruption(error):
+            if is_corruption(error) and not is_sound(self.path):
                 self.replace_corrupt_file()

@@ -110,6 +110,14 @@ def test_old_alarms_in_a_file_that_could_not_be_read_never_follow_new_ones(store
     assert b"ALARM 1" in store.kept_aside.read_bytes()
 
 
+def test_one_failed_read_does_not_condemn_a_sound_file(store, monkeypatch):
+    error = sqlite3.DatabaseError("database disk image is malformed")
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT  # as SQLite reports EIO
+    monkeypatch.setattr(store.outbox, "write", Mock(side_effect=[error, None]))
+    assert [store.commit({}), store.commit({})] == [False, True]
+    assert store.kept_aside is None
+
+
 def test_a_file_from_a_later_release_is_left_alone(store):
     store._database.execute("PRAGMA user_version = 99")
     with pytest.raises(UserError, match="later release"):
