@@ -6,9 +6,10 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
+from plumewatch.errors import UserError
 from plumewatch.messages.commands import Command, Verb
 from plumewatch.service import control
-from plumewatch.site.load import load_site
+from plumewatch.site.load import load_site, read_document
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
@@ -37,7 +38,14 @@ def duration(text: str) -> float:
 
 
 def state_folder(args: Namespace) -> Path:
-    return load_site(args.site).gateway.state_dir
+    """The daemon runs on when its site file is spoilt, and must still be reached."""
+    folder: Path = args.site.absolute().parent
+    try:
+        return folder / str(read_document(args.site)["gateway"].get("state_dir", "state"))
+    except (UserError, KeyError, AttributeError):
+        if args.site.exists() and (folder / "state").exists():
+            return folder / "state"
+        return load_site(args.site).gateway.state_dir  # which says what is wrong
 
 
 def order(action: Verb, args: Namespace) -> None:

@@ -7,6 +7,7 @@ from plumewatch.core.watches.area import AreaWatch
 from plumewatch.errors import UserError, did_you_mean
 from plumewatch.messages.base import Publication, message_id
 from plumewatch.messages.commands import Action, Command
+from plumewatch.messages.leak import LeakAlarm
 from plumewatch.readings import Now, utc
 
 LONGEST_HOURS = {"shelve": 7 * 24, "inhibit": 24}
@@ -18,7 +19,11 @@ def carry_out(
     if command.action == "ack":
         book.acknowledge(command.target)
     elif command.action == "shelve":
-        book.shelve(command.target, _duration(command), now)
+        seconds, topic = _duration(command), f"alarm/{command.target}"
+        if topic in (LeakAlarm.TOPIC.format(area=area.name) for area in areas):
+            # Planned venting is shelved beforehand, perhaps before the area's first leak.
+            book.open(topic, LeakAlarm(time=utc(now.wall), active=False, message="No leak."))
+        book.shelve(command.target, seconds, now)
     else:
         _inhibit(command.target, _duration(command), areas, now)
     action = Action(

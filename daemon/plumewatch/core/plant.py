@@ -43,7 +43,7 @@ class Plant:
     def __init__(self, site: Site, models: Mapping[str, Model], now: Now = Now(0, 0)) -> None:  # noqa: B008
         self.site = site
         self.dropped = Counter[str]()  # readings that no frame used, by reason
-        self._received = self._arrivals = 0
+        self._received = self._accepted = self._arrivals = 0
         self._arrived = now
         self._out: list[Publication] = []
         self._frames: list[AreaFrame] = []
@@ -61,8 +61,9 @@ class Plant:
 
     @property
     def accepted(self) -> int:
-        """Readings. One that two areas share and both drop is taken off twice."""
-        return max(self._received - self.dropped.total(), 0)
+        """Readings. It never falls, though one that two areas drop is taken off twice."""
+        self._accepted = max(self._accepted, self._received - self.dropped.total())
+        return self._accepted
 
     @property
     def frames(self) -> int:

@@ -62,6 +62,8 @@ def test_a_reload_applies_new_settings_and_a_bad_file_keeps_the_old(tmp_path, br
         assert "colour" in client.wait_for("test/status", lambda s: s["problems"])["problems"][0]
         station.play(A=500, B=500)
         client.wait_for("yard/high/B")
+        station.site.write_text("[half an edit")
+        assert "gateway/settings" in station.operate("alarms").stdout
 
         station.rewrite(high=50)
         station.process.send_signal(signal.SIGHUP)

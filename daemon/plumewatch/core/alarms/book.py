@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import Raw, Struct
@@ -70,12 +71,9 @@ class AlarmBook:
 
     def report(self, topic: str, condition: Alarm) -> None:
         """Publishes a monitor's finding, unless it changes nothing."""
-        entry = self._find(topic)
-        if not (condition.active or (entry and entry.condition.active)):
+        if not (condition.active or self.is_raised(topic)):
             return
-        if entry is None:
-            entry = _Entry(replace(condition, active=False), condition)
-            self._entries.setdefault(owner_of(topic), {})[topic] = entry
+        entry = self._find(topic) or self.open(topic, condition)
         before = entry.condition
         if replace(before, time=condition.time) == condition:
             return
@@ -89,6 +87,11 @@ class AlarmBook:
         if condition.KIND == "inhibit":
             entry.state = after(entry.state, "ack")
         self._publish(topic, entry)
+
+    def open(self, topic: str, condition: Alarm) -> _Entry:
+        """Makes an alarm known, as inactive, unless it is known already."""
+        quiet = replace(condition, active=False)
+        return self._entries.setdefault(owner_of(topic), {}).setdefault(topic, _Entry(quiet, quiet))
 
     def acknowledge(self, name: str) -> None:
         topic, entry = self._named(name)
@@ -162,9 +165,9 @@ class AlarmBook:
         return self._entries.get(owner_of(topic), {}).get(topic)
 
     def _named(self, name: str) -> tuple[str, _Entry]:
-        topic = f"alarm/{name}"
-        if entry := self._find(topic):
-            return topic, entry
+        for topic, entry in self._entries.get(name.partition("/")[0], {}).items():
+            if f"alarm/{name}" in (topic, unquote(topic)):
+                return topic, entry
         names = (known.removeprefix("alarm/") for known in self.latest())
         raise UserError(f"no alarm {name!r} has been raised.{did_you_mean(name, names)}")
 

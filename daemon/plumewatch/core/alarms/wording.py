@@ -5,7 +5,7 @@ from plumewatch.readings import utc
 
 TAGS_NAMED = 5
 _ADVICE: dict[Fault, str] = {
-    "stale": "Nothing from {}: check power and the link.",
+    "stale": "Nothing new from {}: check power, the link and the clock.",
     "bad quality": "Bad readings from {}: check for a fault at the instrument.",
     "stuck": "The value has frozen on {}: test or restart.",
     "calibrating": "Left in calibration: {}.",

@@ -41,7 +41,10 @@ class Framer:
         self._clocks = Clocks(self.window)
         self._ahead, self._behind = Ahead(self._clocks), Behind(self._clocks)
         self.offsets = self._clocks.offsets
-        self.heard_at = now.monotonic
+        self.heard_at = now.monotonic  # anything new: a repeated stamp is no sign of life
+        self._stray_stamps = [math.nan] * size
+        self._releasing: list[list[Stray]] = []  # held readings that are being placed
+        self._patience = max(period + self.window.grace, JITTER_S)
         self._dropped = dropped
         self._cell_limit = min(MAX_RATE_HZ * max(period, 1), MAX_PER_CELL)
         self._jitter = min(JITTER_S, period * GRACE / 2)
@@ -50,7 +53,6 @@ class Framer:
 
     def add(self, slot: int, value: float, stamp: float, now: Now) -> None:
         window = self.window
-        self.heard_at = monotonic = now.monotonic
         at = stamp - self.offsets[slot]
         if window.middle <= at < window.end:
             cell = window.following[slot]
@@ -69,7 +71,10 @@ class Framer:
             self._squeeze_in(cell, at, value)
             return
         cell[at] = value
+        self.heard_at = monotonic = now.monotonic
         if (gap := at - window.last[slot]) > 0:
+            if gap > window.period:
+                window.long_gap[slot] = min(gap, window.gap[slot])
             window.last[slot], window.gap[slot] = at, gap
         if not window.waiting and at >= window.middle:
             self._close_up_to(at, now)
@@ -81,8 +86,7 @@ class Framer:
 
     def tick(self, now: Now) -> None:
         """Settles what no further reading has come to settle."""
-        window = self.window
-        patience = max(window.period + window.grace, JITTER_S)
+        window, patience = self.window, self._patience
         if self._behind.has_stepped(now):
             self._follow_back(now)
         if self._ahead.alone_for(now) >= patience:
@@ -100,6 +104,11 @@ class Framer:
             self._stop_waiting(now)
         self.window.close_all()
 
+    def is_holding(self, slot: int) -> bool:
+        """Whether this tag has sent readings that the frames have yet to reach."""
+        place, end = self._clocks.place, self.window.end
+        return any(s.slot == slot and place(s) >= end for held in self._releasing for s in held)
+
     def _squeeze_in(self, cell: Cell, at: float, value: float) -> None:
         """Devices with coarse stamps send several values under one."""
         for _ in range(MAX_RATE_HZ if len(cell) < self._cell_limit else 0):
@@ -114,6 +123,8 @@ class Framer:
 
     def _add_stray(self, stray: Stray, now: Now) -> None:
         at = self._clocks.place(stray)
+        if stray.stamp != self._stray_stamps[stray.slot] and at != self.window.last[stray.slot]:
+            self.heard_at, self._stray_stamps[stray.slot] = now.monotonic, stray.stamp
         if self._clocks.notice_repair(stray):
             self._retry(stray, now)
         elif at < self.window.start:
@@ -123,7 +134,7 @@ class Framer:
             self._retry(stray, now)
         else:
             self._ahead.keep(stray, now)
-            if (agreed := self._ahead.agreed_time()) is not None:
+            if (agreed := self._ahead.agreed_time(now, self._patience)) is not None:
                 self._follow(agreed, now)
             elif self._ahead.is_full():
                 self._stop_waiting(now)
@@ -150,6 +161,7 @@ class Framer:
         """A reading has ended the current frame, overtaking any that are held."""
         window, held = self.window, self._ahead.take()
         ending = window.middle
+        self._releasing.append(held)
         if held:
             self._clocks.notice_jumps(held, at, now)
             due = [stray for stray in held if self._clocks.place(stray) < ending]
@@ -160,6 +172,7 @@ class Framer:
         self._move_to(at, now)
         for stray in held:
             self._retry(stray, now)
+        self._releasing.pop()
         self._review_clocks(now)
 
     def _review_clocks(self, now: Now) -> None:
@@ -174,24 +187,33 @@ class Framer:
             self._move_to(clocks.beginning(held, until), now)
         last_taken = max((n for n, s in enumerate(held) if clocks.place(s) <= until), default=0)
         clocks.notice_jumps(held[:last_taken], until, now)
-        for stray in held:
+        self._releasing.append(held)
+        for stray in sorted(held, key=clocks.place):
             if self.window.end <= clocks.place(stray) <= until:
                 self._move_to(clocks.place(stray), now)
             if clocks.place(stray) < self.window.end:
                 self._retry(stray, now)
             else:
                 self._ahead.keep(stray._replace(area_time=self._latest), now)
+        self._releasing.pop()
         self._review_clocks(now)
 
     def _stop_waiting(self, now: Now) -> None:
-        """No majority is coming. The held tags are wrong, or are all that is left."""
-        held = self._ahead.strays
+        """No more tags are coming. Short of a majority, they are wrong or are all that is left."""
+        if (agreed := self._ahead.agreed_time(now, patience=0)) is not None:
+            self._follow(agreed, now)
+        if not (held := self._ahead.strays):
+            return
         if self.window.index is not None:
             suspects = held
             if self._ahead.is_alone():
                 suspects = [s for s in held if self._clocks.is_in_future(s, self._latest, now)]
             self._clocks.notice_jumps(suspects, self._latest, now)
-        self._follow(max(map(self._clocks.place, held)), now)
+            # Stamps that run on into the future, even so, must not take the area with them.
+            credible = [s for s in held if not self._clocks.is_in_future(s, self._latest, now)]
+            self._dropped["too fast"] += len(held) - len(credible)
+            held[:] = credible
+        self._follow(max(map(self._clocks.place, held), default=self._latest), now)
 
     def _follow_back(self, now: Now) -> None:
         late = self._behind.take()

@@ -1,6 +1,7 @@
 """Keeps readings from outside the open frames until it is clear whether the area has stepped."""
 
-from statistics import median_low
+import math
+from statistics import median_high, median_low
 
 from plumewatch.core.framing.clocks import Clocks, Stray
 from plumewatch.readings import Now
@@ -14,7 +15,8 @@ class _Strays:
     def __init__(self, clocks: Clocks) -> None:
         self._clocks, self._window = clocks, clocks.window
         self.strays: list[Stray] = []
-        self._reached: dict[int, float] = {}  # by slot
+        self._first: dict[int, float] = {}  # places, by slot
+        self._reached: dict[int, float] = {}
         self._since = 0.0  # monotonic
         self._places: list[float] = []  # of all tags then: any reading on time changes them
 
@@ -22,10 +24,12 @@ class _Strays:
         if not self.strays:
             self._since, self._places = now.monotonic, self._window.last[:]
         self.strays.append(stray)
-        self._reached[stray.slot] = self._clocks.place(stray)
+        self._reached[stray.slot] = at = self._clocks.place(stray)
+        self._first.setdefault(stray.slot, at)
 
     def take(self) -> list[Stray]:
         strays, self.strays = self.strays, []
+        self._first.clear()
         self._reached.clear()
         return strays
 
@@ -35,14 +39,26 @@ class _Strays:
 
 
 class Ahead(_Strays):
-    def agreed_time(self) -> float | None:
+    def agreed_time(self, now: Now, patience: float) -> float | None:
         """Where the area has got to, once most of its tags are held."""
         window = self._window
         # With no time of its own yet, an area needs three tags to outvote one.
         needed = window.majority if window.index is not None else max(window.majority, 3)
         if len(self._reached) < min(needed, window.size):
             return None
-        return median_low(self._reached.values())
+        agreed = median_low(self._reached.values())
+        if self._are_queues() and now.monotonic - self._since < patience:
+            awaited = [slot for slot, live in enumerate(window.live) if live] or range(window.size)
+            if any(self._reached.get(slot, -math.inf) < agreed for slot in awaited):
+                return None
+        return agreed
+
+    def _are_queues(self) -> bool:
+        """After an outage, devices may each empty their own queue, one after another."""
+        if len(self.strays) == len(self._reached):
+            return False
+        spans = (at - self._first[slot] for slot, at in self._reached.items())
+        return median_high(spans) >= self._window.period
 
     def alone_for(self, now: Now) -> float:
         return now.monotonic - self._since if self.strays and self.is_alone() else 0.0
@@ -53,8 +69,10 @@ class Ahead(_Strays):
 
 class Behind(_Strays):
     def keep(self, stray: Stray, now: Now) -> None:
-        if not self.is_alone() or self._is_full():
+        if not self.is_alone():
             self.take()
+        elif self._is_full():
+            del self.strays[: len(self.strays) // 2]
         super().keep(stray, now)
 
     def has_stepped(self, now: Now) -> bool:
@@ -64,7 +82,9 @@ class Behind(_Strays):
         if not self.strays or len(self._reached) < self._window.majority:
             return False
         span, place = STEP_FRAMES * self._window.period, self._clocks.place
-        stayed = now.monotonic - self._since >= span or self._is_full()
+        # No real time passes in a backlog, so there the number of readings has to do.
+        is_backlog = now.wall > self._window.end + span
+        stayed = now.monotonic - self._since >= span or (is_backlog and self._is_full())
         return stayed and place(self.strays[-1]) - min(map(place, self.strays)) >= span
 
     def _is_full(self) -> bool:

@@ -37,6 +37,7 @@ class Window:
         self.close_all()
         self.last = [-math.inf] * self.size  # each tag's newest place in time
         self.gap = [0.0] * self.size  # from the reading before that
+        self.long_gap = [0.0] * self.size  # of over a period, and the gap before was as long
         self.live = [False] * self.size
         self.waiting = 0  # live tags that have not moved past the current frame
         self.index: int | None = None  # the current frame's, counted from the epoch
@@ -45,6 +46,10 @@ class Window:
     @property
     def majority(self) -> int:
         return (self.live.count(True) or self.size) // 2 + 1
+
+    def pace(self, slot: int) -> float:
+        """How often a tag reports. One long gap is an outage, and not yet a pace."""
+        return min(self.gap[slot], self.long_gap[slot])
 
     def is_empty(self) -> bool:
         return not (any(self.current) or any(self.following))
@@ -100,6 +105,7 @@ class Window:
     def restore(self, saved: SavedWindow) -> None:
         self.current, self.following = saved.current, saved.following
         self.last, self.gap, self._skipped = saved.last, saved.gap, saved.skipped
+        self.long_gap = [gap if gap < math.inf else 0.0 for gap in saved.gap]
         if saved.index is not None:
             self._open(saved.index)
             pairs = zip(self.live, self.following, strict=True)

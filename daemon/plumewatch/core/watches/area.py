@@ -107,7 +107,7 @@ class AreaWatch(Watch):
     def _take_frame(self, start: float, skipped: int, cells: list[Cell]) -> None:
         values = signals.means(cells)
         stuck = self._stuck.update(values)
-        self._assess(start, skipped, values, stuck)
+        self._assess(start, skipped, cells, values, stuck)
         for slot in stuck:
             values[slot] = math.nan
         if self._exceeded:
@@ -120,6 +120,8 @@ class AreaWatch(Watch):
 
     def _assess_set_points(self, start: float, values: list[float]) -> None:
         for slot in sorted(self._exceeded):
+            if self.framer.is_holding(slot):  # it has said more since this frame
+                continue
             raised = [p for p in self._set_points[slot] if self._book.is_raised(p.topic)]
             for point in reversed(raised):
                 point.assess(values[slot], start)
@@ -129,8 +131,7 @@ class AreaWatch(Watch):
     def _report_health(self, stamp: float) -> None:
         """One cause gives one alarm: while the area is blind, that alarm lists the faults."""
         detectors = len(self.area.detectors)
-        lost = {slot for slot, fault in self._health.faults.items() if fault != "clock"}
-        working = len(set(range(detectors)) - lost - self.inhibits.keys())
+        working = len(set(range(detectors)) - self._health.lost - self.inhibits.keys())
         needed = self.area.min_detectors or math.ceil(detectors / 2)
         inhibited = {self.tags[slot] for slot in self.inhibits}
         faults = {tag: fault for tag, fault in self.faults.items() if tag not in inhibited}

@@ -70,9 +70,11 @@ class Watch(ABC):
         if self._health.assess_silence(self.quiet_s(now)):
             self._report_health(now.wall)
 
-    def _assess(self, start: float, skipped: int, values: list[float], stuck: set[int]) -> None:
+    def _assess(
+        self, start: float, skipped: int, cells: list[Cell], values: list[float], stuck: set[int]
+    ) -> None:
         self.frames += 1
-        if self._health.assess(values, skipped, stuck) or self._unreported:
+        if self._health.assess(cells, values, skipped, stuck) or self._unreported:
             self._unreported = False
             self._report_health(start)
 
@@ -82,10 +84,12 @@ class Watch(ABC):
 
     def _restore_framing(self, saved: SavedWatch, now: Now) -> bool:
         """Open frames mean nothing once the tags or the period have changed."""
+        slots = {tag: slot for slot, tag in enumerate(self.tags)}
+        moved = {old: slots[tag] for old, tag in enumerate(saved.tags) if tag in slots}
+        self._health.restore(saved.health, moved)
         if (saved.tags, saved.period) != (self.tags, self.framer.window.period):
             return False
         self.framer.restore(saved.framer, now)
-        self._health.restore(saved.health)
         return True
 
 

@@ -7,7 +7,7 @@ import pytest
 from plumewatch.core.alarms.states import PRIORITIES
 from plumewatch.errors import UserError
 from plumewatch.site.schema import AlarmKind
-from tests.support.timeline import Timeline, small_site
+from tests.support.timeline import QUIET, Timeline, small_site
 
 POINTS = {"high": 100, "high_high": 400}
 
@@ -126,3 +126,26 @@ def test_a_tag_stays_one_level_of_a_topic():
 def test_a_command_that_cannot_be_done_says_why(yard, order, refusal):
     with pytest.raises(UserError, match=refusal):
         yard.play(A=150).order(*order)
+
+
+def test_frames_from_before_an_excess_do_not_clear_it():
+    yard = Timeline(small_site({"high": 100})).play(5)
+    began = yard.stamp
+    yard.wait(1800)
+    for tag, quiet in QUIET.items():
+        levels = [quiet] * 20 + [150.0 if tag == "A" else quiet] * 10
+        yard.send(*((tag, level, began + 60 * n) for n, level in enumerate(levels)))
+    assert yard.wait(100).states("high/A") == ["unacknowledged"]
+
+
+def test_a_leak_can_be_shelved_before_the_first_one():
+    yard = Timeline(small_site()).play(30).order("shelve", "yard/leak", 7200)
+    for level in range(100, 120):
+        yard.play(A=level)
+    assert {(a.state, a.active) for a in yard.on("leak")} == {("shelved", False), ("shelved", True)}
+
+
+def test_an_alarm_is_found_by_its_tag_as_people_write_it():
+    yard = Timeline(small_site({"tag": "c/1 é", "high": 100}))
+    yard.send(("c/1 é", 500.0, yard.stamp)).order("ack", "yard/high/c/1 é")
+    assert yard.states("high/c%2F1 %C3%A9") == ["unacknowledged", "acknowledged"]

@@ -173,6 +173,30 @@ def test_a_catch_up_burst_is_merely_late(live):
     assert area.dropped == {"late": 15}
 
 
+def test_a_large_burst_of_old_readings_does_not_step_a_live_area():
+    area = Area(live=True).rows(range(5))
+    area.live = False
+    area.rows(range(5000), shift=-YEAR).live = True
+    assert area.rows(range(5, 10)).finish() == whole(range(10))
+
+
+@pytest.mark.parametrize("before", [0, 5])
+def test_devices_may_empty_their_queues_one_after_another(before):
+    area = Area(live=True).rows(range(before))
+    area.wait(1800)
+    for slot in range(TAGS):
+        for row in range(before, 35):
+            area.send(slot, row, row * 60)
+    assert area.finish() == whole(range(35))
+
+
+def test_stamps_that_run_away_into_the_future_do_not_take_the_area_along():
+    area = Area(live=True).rows(range(5))
+    for n in range(5000):
+        area.send(0, -1, 300 + n * 30)
+    assert max(start for start, _ in area.finish()) <= 360
+
+
 @live_or_backlog
 def test_a_whole_area_sent_again_counts_once(live):
     area = Area(live).rows(range(50))

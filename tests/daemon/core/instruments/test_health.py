@@ -56,7 +56,7 @@ def test_a_new_fault_must_be_acknowledged_afresh(yard):
 def test_a_tag_that_reports_slowly_is_not_stale_each_time(yard):
     for _ in range(10):
         yard.play(9, without="A").play()
-    assert faults(yard) == [{"A": "stale"}, {}]
+    assert faults(yard) == [{"A": "stale"}, {}] * 2
 
 
 def test_a_wrong_clock_is_a_fault_and_its_detector_still_counts(yard):
@@ -87,3 +87,33 @@ def test_calibration_is_a_fault_only_when_forgotten():
     yard = Timeline(small_site({"unit": "mA", "loop": loop})).play(5, A=4.3)
     assert faults(yard.play(25, A=3.5)) == []
     assert faults(yard.play(10, A=3.5)) == [{"A": "calibrating"}]
+
+
+def test_an_area_whose_stamps_freeze_is_blind(yard):
+    frozen = yard.stamp
+    for level in range(5):
+        yard.send(*((tag, level, frozen) for tag in CORNERS)).wait(60)
+    assert yard.states("blind") == ["unacknowledged"]
+
+
+def test_an_outage_is_not_taken_for_a_slow_pace(yard):
+    yard.wait(1200).play().wait(180)
+    assert yard.states("blind") == ["unacknowledged", "returned", "unacknowledged"]
+
+
+def test_a_fault_that_keeps_coming_back_stands_until_it_stays_away(yard):
+    for _ in range(10):
+        yard.play(5, without="ABC").play(3)
+    assert [alarm.active for alarm in yard.on("blind")] == [True, False, True, False, True]
+    assert not yard.play(10).on("blind")[-1].active
+
+
+def test_a_new_detector_in_the_site_file_does_not_clear_blind(yard):
+    yard.play(10, without="BCD").restart(small_site({"tag": "E"})).play(10, without="BCD")
+    assert yard.states("blind") == ["unacknowledged"]
+
+
+def test_the_end_of_an_inhibit_does_not_clear_blind(yard):
+    yard.order("inhibit", "B", 900).order("inhibit", "C", 900).wait(1200)
+    assert yard.states("blind") == ["unacknowledged"]
+    assert yard.play(2).states("blind") == ["unacknowledged", "returned"]
