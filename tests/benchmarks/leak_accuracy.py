@@ -19,14 +19,12 @@ from plumewatch.scoring import combine, score
 from plumewatch.site.load import load_site
 from plumewatch_export.leak import evaluation
 from plumewatch_export.simulation.dispersion import turbulent
-from plumewatch_export.simulation.layout import Layout, random_layout
+from plumewatch_export.simulation.layout import random_layout
 from plumewatch_export.simulation.particles import around_obstacles
 from plumewatch_export.simulation.releases import Release, faintest_rate, unlisted_position
 from plumewatch_export.simulation.scenario import simulate
-from tests.support.leaks import PAD, field_scores, quiet_days
+from tests.support.leaks import MODULE, PAD, ROOT, field_scores, quiet_days
 
-ROOT = Path(__file__).parents[2]
-MODULE = Layout.of(load_site(ROOT / "edge_config" / "hydrogen-module.toml").areas[0])
 HELD_OUT = 2**41  # no training run's seed
 HEADINGS = ["Detected", "Located", "Wrong-name", "Named", "Time to name", "Raised", "Unlogged"]
 

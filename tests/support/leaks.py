@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _TURNS = np.radians(np.arange(8) * 45)
 FENCE = np.column_stack([40 * np.sin(_TURNS), 40 * np.cos(_TURNS), np.full(8, 2.0)])  # D0 is north
 SOURCES = np.array([[-15.0, 0, 2], [12, 16, 2], [10, -18, 2]])  # a west wind takes S0's gas to D2
 PAD = Layout("methane", 60.0, FENCE, SOURCES, coarse=False)
+ROOT = Path(__file__).parents[2]
+MODULE = Layout.of(load_site(ROOT / "edge_config" / "hydrogen-module.toml").areas[0])
 
 
 @cache

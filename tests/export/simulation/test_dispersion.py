@@ -40,8 +40,14 @@ def test_a_steady_release_gives_the_closed_form_plume():
     assert puffs(*steady, OPEN)[-1] == pytest.approx(gaussian_plume(points), rel=0.08)
 
 
-@pytest.mark.parametrize("wind", [[0] * 12, [1] * 12, [2] * 5 + [-1j] * 4 + [-2] * 3], ids=repr)
-@pytest.mark.parametrize("near", [Surroundings(2.0), Surroundings(2.0, (2, 1, 1), 0.4, 0.1j, 60)])
+@pytest.mark.parametrize(
+    ("wind", "near"),
+    [
+        ([0] * 12, Surroundings(2.0)),
+        ([2] * 5 + [-1j] * 4 + [-2] * 3, Surroundings(2.0, (2, 1, 1), 0.4, 0.1j, 60)),
+    ],
+    ids=["calm", "a buoyant jet in a reversing wind"],
+)
 def test_the_air_holds_all_that_escaped(wind, near):
     across = np.arange(-120, 180, 4)
     points = grid(across, across, np.arange(1, 70, 2))

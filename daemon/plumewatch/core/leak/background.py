@@ -161,7 +161,7 @@ class _Lesson:
 
     def _gain(self, seconds: float) -> Array:
         """The first blocks are simply averaged."""
-        return np.maximum(self._quick, self._pace(seconds))
+        return np.asarray(np.maximum(self._quick, self._pace(seconds)))
 
     def _offset(self) -> Array:
         """How much of a raised reading is the detector's own: a plume answers to the wind."""

@@ -5,20 +5,25 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from plumewatch.core.leak.rose import Rose
 from plumewatch.core.leak.senses import CALM_M_S
 from plumewatch.site.areas import Area
 
-RAISE, CLEAR = 0.97, 0.2  # chances of a leak
-NAME, UNNAME = 0.85, 0.45  # chances for a source
-BELIEVED = 0.5  # under this chance of a leak, the model has nothing new to say of its source
-LIKELY = 0.8  # from this chance of a leak, a raised reading is its gas, and a name may be given
+RAISE = 0.97  # chance of a leak
+NAME, UNNAME = 0.8, 0.5  # chances for a source
+BELIEVED = 0.5  # under this chance of a leak, an alarm may clear, and its names stay as they are
+LIKELY = 0.65  # from this chance of a leak, a raised reading is its gas, and a name may be given
 RAISE_FRAMES, RAISE_S = 2, 20.0  # the chance must hold for both
-RAISE_SIGHTINGS = 2  # frames with gas, so that no one reading raises an alarm
+RAISE_SIGHTINGS = 3.8  # recent readings with gas, at most two from a frame: spikes raise no alarm
+FADING = 0.03  # of their count, with each round of readings
+# Under a fixed wind, steady gas downwind of a source stays hard to tell from an offset. It raises
+# once a leak from one source has been likely, with gas in every frame, for both of these.
+UNBROKEN_FRAMES, UNBROKEN_S = 12, 240.0
 CLEAR_FRAMES = 3
 HOLD_FRAMES, HOLD_S = 20, 1200.0  # after the last gas, the alarm stands for the shorter
 LOOK_S = 90.0  # for so long the wind must have been one that would show the gas
-LONG_LOOK_S = 1500.0  # after so long, the model's doubts no longer keep the alarm up
-_LEAD = 0.2  # by which a second named source must be likelier to come first
+LONG_LOOK_S = 1200.0  # after so long, the model's doubts no longer keep the alarm up
+_LEAD = 0.05  # by which a second named source must be likelier to come first
 _FAINT = 0.3  # a sighting this much weaker than the last says less of which wind shows the gas
 _SQUARELY = 0.25  # less exposure than this is no look at all
 _BLIND_LOOK = 0.1  # what a second is worth when the wind has no direction
@@ -56,8 +61,10 @@ class Decision(Struct, gc=False):
     seen: dict[str, Seen] = field(default_factory=dict)  # by detector
     witness: tuple[str, Seen] | None = None  # the last clear sighting, and its detector
     gas_at_s: float = 0.0  # when any gas was last seen
+    rose: Rose = field(default_factory=Rose)
     streak: int = 0  # frames in a row that argue for changing `active`
-    sightings: int = 0  # frames with gas
+    unbroken: int = 0  # frames in a row with gas from one likely source
+    sightings: float = 0.0
     looked_s: float = 0.0  # since gas was last seen
     clock_s: float = 0.0  # counts frames while anything is afoot, whatever the time stamps do
 
@@ -73,6 +80,7 @@ class Judge:
     def __init__(self, area: Area) -> None:
         self._period_s = area.period_s
         self._raise_frames = max(RAISE_FRAMES, math.ceil(RAISE_S / area.period_s))
+        self._unbroken_frames = max(UNBROKEN_FRAMES, math.ceil(UNBROKEN_S / area.period_s))
         self._hold_s = min(HOLD_FRAMES * area.period_s, HOLD_S)
         self.sources = {source.name: n for n, source in enumerate(area.sources)}
         self.detectors = {detector.tag: n for n, detector in enumerate(area.detectors)}
@@ -89,13 +97,11 @@ class Judge:
         if not ((now.leak >= LIKELY or not was.active) and self._note_gas(was, now)):
             was.looked_s += self._period_s * self._look(was, now)
         if was.active:
-            was.streak = was.streak + 1 if now.leak < CLEAR else 0
+            was.streak = 0 if believed else was.streak + 1
             if self._has_ended(was):
                 return Decision()
-        else:
-            was.streak = was.streak + 1 if now.leak >= RAISE else 0
-            if was.streak >= self._raise_frames and was.sightings >= RAISE_SIGHTINGS:
-                was.active, was.streak = True, 0
+        elif self._has_begun(was, now):
+            was.active, was.streak = True, 0
         if was.active and believed:
             self._name(was, now)
         return was
@@ -108,8 +114,17 @@ class Judge:
             decision.suspect = None
         if decision.witness and decision.witness[0] not in self.detectors:
             decision.witness = None
-        decision.looked_s, decision.streak = 0.0, 0
+        decision.looked_s, decision.streak, decision.rose = 0.0, 0, Rose()
         return decision
+
+    def _has_begun(self, decision: Decision, now: Moment) -> bool:
+        decision.streak = decision.streak + 1 if now.leak >= RAISE else 0
+        fresh = decision.gas_at_s == decision.clock_s
+        likely = fresh and now.leak >= LIKELY and max(now.sources) >= NAME
+        decision.unbroken = decision.unbroken + 1 if likely else 0
+        sure = decision.streak >= self._raise_frames and decision.sightings >= RAISE_SIGHTINGS
+        decision.sightings *= 1 - FADING * sum(ppm == ppm for ppm in now.gas) / len(now.gas)
+        return (sure and fresh) or decision.unbroken >= self._unbroken_frames
 
     def _has_ended(self, decision: Decision) -> bool:
         if decision.clock_s < decision.gas_at_s + self._hold_s:
@@ -117,10 +132,11 @@ class Judge:
         return decision.looked_s >= (LOOK_S if decision.streak >= CLEAR_FRAMES else LONG_LOOK_S)
 
     def _note_gas(self, decision: Decision, now: Moment) -> bool:
-        most, strongest = 0.0, None
+        most, strongest, witnesses = 0.0, None, 0
         east, north = now.wind
         for tag, ppm in zip(self._tags, now.gas, strict=False):
             if ppm > 0:
+                witnesses += 1
                 seen, before = Seen(ppm, east, north, decision.clock_s), decision.seen.get(tag)
                 if not before or ppm > 1.01 * before.ppm or seen.at_s > before.at_s + _SIGHTING_S:
                     decision.seen[tag] = seen
@@ -135,7 +151,7 @@ class Judge:
         if not before or most > _FAINT * before.ppm or decision.clock_s > before.at_s + _SIGHTING_S:
             decision.witness = strongest
         decision.gas_at_s, decision.looked_s = decision.clock_s, 0.0
-        decision.sightings += 1
+        decision.sightings += min(witnesses, 2)
         return True
 
     def _look(self, decision: Decision, now: Moment) -> float:

@@ -11,6 +11,7 @@ from plumewatch.core.frames import AreaFrame
 from plumewatch.core.leak.background import LEVEL, Array
 from plumewatch.core.leak.decision import BELIEVED, Decision, Judge, Moment
 from plumewatch.core.leak.report import Told, is_news, tell
+from plumewatch.core.leak.rose import Review
 from plumewatch.core.leak.scorer import Scorer
 from plumewatch.core.leak.senses import Senses
 from plumewatch.errors import UserError
@@ -20,6 +21,7 @@ from plumewatch.models.model import Model
 from plumewatch.site.areas import Area
 
 FORMAT = 1
+_FOUND = 0.86  # the chance given to what the rose finds
 
 
 class LeakView(Struct, frozen=True):
@@ -74,10 +76,26 @@ class Watch:
             now = Moment(
                 row[0], row[1], row[2:a], row[a:b], row[b:c], row[c:d], row[d:-2], row[-2:]
             )
+            if self.decision.active:
+                now = self._reviewed(now)
+                if frame is frames[-1]:
+                    self.chances = [now.leak, now.unlisted, *now.sources]
             self.decision = judge.step(self.decision, now)
             if is_news(self._told, self.decision, now, judge, period_s):
                 alarm, self._told = tell(self.decision, now, judge, frame.start)
                 yield alarm
+
+    def _reviewed(self, now: Moment) -> Moment:
+        """Where the rose has found otherwise, the network's chances only order the sources."""
+        rose, clock_s = self.decision.rose, self.decision.clock_s
+        if rose.note(now.gas, now.wind, clock_s, self.area.period_s):
+            Review(rose, self.senses.offsets).conclude(now.sources.index(max(now.sources)), clock_s)
+        for n in rose.leaking:
+            now.sources[n] = _FOUND + (1 - _FOUND) * now.sources[n]
+        if rose.unlisted:
+            sources = [(1 - _FOUND) * chance for chance in now.sources]
+            return now._replace(sources=sources, unlisted=max(now.unlisted, _FOUND))
+        return now
 
     def view(self) -> LeakView:
         leak, unlisted, *sources = self.chances
