@@ -16,6 +16,7 @@ Sight = Floats  # [wind, source, spot]: the share of the time that the spot read
 
 # Gas for this share of the time mostly raises an alarm, and more makes a name likelier up to AMPLE.
 ENOUGH, _AMPLE = 0.12, 0.7
+_APART = 0.35  # of the time with gas that a rival's leak would not give, to be sure of the source
 _WORTH = (0.25, 0.45, 0.3)  # of seeing a leak enough, of seeing it amply, and of telling it apart
 COVERED = 0.95  # of the leaks that any spot sees; the last few would take a detector each
 _GLANCES = 12  # long frames stand in for a trial's own, since there are hundreds of spots
@@ -59,7 +60,7 @@ def separating(sees: Sight, detectors: int) -> Indices:
     ranked = np.argsort(-alike, axis=-1, kind="stable")
     for rank in range(min(_RIVALS, sources - 1)):
         rival = np.take_along_axis(sees, ranked[:, :, rank, None], axis=1)
-        needs.append(np.maximum(sees - rival, 0) / ENOUGH)
+        needs.append(np.maximum(sees - rival, 0) / _APART)
         goals.append(2 * len(leaks) + leaks)
     cost = np.r_[np.zeros(spots), -np.repeat(_WORTH[: len(goals)], len(leaks))]
     budget = LinearConstraint(np.arange(len(cost)) < spots, detectors, detectors)

@@ -110,10 +110,12 @@ def fit(lesson: Lesson) -> Fitted:
         jit_compile=True,
         steps_per_execution=steps,
     )
+    plain = tf.data.Options()
+    plain.autotune.enabled = False  # closing its thread can hang when two trials share a process
     history = network.fit(
-        _batches(lesson, steps, size),
+        _batches(lesson, steps, size).with_options(plain),
         steps_per_epoch=steps,
-        validation_data=tf.data.Dataset.from_tensors(tuple(lesson.validation)),
+        validation_data=tf.data.Dataset.from_tensors(tuple(lesson.validation)).with_options(plain),
         epochs=lesson.epochs,
         shuffle=False,
         verbose=0,

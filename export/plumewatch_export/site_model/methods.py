@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from plumewatch.core.leak import senses
-from plumewatch.core.leak.background import GAS_SIGMAS, NOISE
+from plumewatch.core.leak.background import is_gas
 from plumewatch.errors import UserError
 from plumewatch.models.bundle import Bundle
 from plumewatch.models.leak_spec import Trained
@@ -106,7 +106,7 @@ def _labelled(scenario: Scenario) -> Labelled:
     """A leak's windows that show no gas are left out, or clean air would pass for a leak."""
     readings = to_batch([scenario]).readings[:, :, 0]
     gas, labels = readings[senses.EXCESS], truth(scenario)
-    shows = (gas > GAS_SIGMAS * readings[senses.TRAITS_FROM + NOISE]).any(axis=1)
+    shows = is_gas(gas, readings[senses.TRAITS_FROM :]).any(axis=1)
     in_window = sliding_window_view(np.pad(shows, (LOOK_BACK - 1, 0)), LOOK_BACK).any(axis=1)
     leaking = labels < len(scenario.layout.sources)
     return Labelled(gas, scenario.wind, np.where(leaking & ~in_window, SKIP, labels))

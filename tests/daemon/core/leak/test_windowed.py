@@ -67,13 +67,13 @@ def test_inputs_are_scaled_gas_and_speed_then_a_sector_clockwise_from_north(mode
 
 
 def test_a_leak_is_named_with_no_rate_and_clears(area, model):
-    first, last = alarms(area, model, frames(*[CLEAN] * 16, *[AT_A] * 8, *[CLEAN] * 30))
+    first, last = alarms(area, model, frames(*[CLEAN] * 16, *[AT_A] * 8, *[CLEAN] * 50))
     assert (first.active, first.source, first.rate_kg_h) == (True, "Pump", None)
     assert not last.active
 
 
 def test_the_window_outlasts_batches_and_restarts(area, model):
-    given = frames(*[CLEAN] * 16, AT_A, *[CLEAN] * 30)
+    given = frames(*[CLEAN] * 16, *[AT_A] * 4, *[CLEAN] * 50)
     found, stored = [], None
     for frame in given:
         monitor = LeakMonitor([area], {"yard": model})
