@@ -33,7 +33,7 @@ def test_the_broker_keeps_a_message_until_it_is_acknowledged(broker, protocol):
     first.close()
 
     second = link_to(broker, protocol=protocol)
-    again = receive(second)
+    again = second.require() or receive(second)  # a reply left unread would reset the connection
     assert again[0].payload == b"1"
     second.acknowledge(again)
     second.close()
