@@ -136,9 +136,9 @@ def _maps(page: Report, area: Area, option: Option) -> None:
     caption = f"{option.name}: detectors (triangles), and sources by how often they are named."
     with page.chart(caption, 9, float(np.clip(7.5 * depth / width, 3, 6))) as figure:
         axes = figure.subplots()
-        axes.scatter(*detectors, s=55, c=COLOURS[1], marker="^", zorder=3)
+        axes.scatter(detectors[0], detectors[1], s=55, c=COLOURS[1], marker="^", zorder=3)
         dots = axes.scatter(
-            *sources, s=170, c=named, cmap="Blues", vmin=0, vmax=100, edgecolors="k"
+            sources[0], sources[1], s=170, c=named, cmap="Blues", vmin=0, vmax=100, edgecolors="k"
         )
         figure.colorbar(dots, label="Named, %", shrink=0.8)
         if len(named) <= _MOST_LABELLED:
