@@ -10,12 +10,12 @@ from plumewatch.core.leak.senses import CALM_M_S
 from plumewatch.site.areas import Area
 
 RAISE = 0.97  # chance of a leak
-NAME, UNNAME = 0.8, 0.5  # chances for a source
+NAME, UNNAME = 0.75, 0.5  # chances for a source
 BELIEVED = 0.5  # under this chance of a leak, an alarm may clear, and its names stay as they are
 LIKELY = 0.65  # from this chance of a leak, a raised reading is its gas, and a name may be given
 RAISE_FRAMES, RAISE_S = 2, 20.0  # the chance must hold for both
-RAISE_SIGHTINGS = 3.8  # recent readings with gas, at most two from a frame: spikes raise no alarm
-FADING = 0.03  # of their count, with each round of readings
+RAISE_SIGHTINGS = 3.7  # recent readings with gas, at most two from a frame: spikes raise no alarm
+FADING = 0.05  # of their count, with each round of readings
 # Under a fixed wind, steady gas downwind of a source stays hard to tell from an offset. It raises
 # once a leak from one source has been likely, with gas in every frame, for both of these.
 UNBROKEN_FRAMES, UNBROKEN_S = 12, 240.0
