@@ -9,7 +9,7 @@ from pathlib import Path
 
 from plumewatch.errors import UserError
 
-STEPS = 14_000
+STEPS = 9_000
 
 
 def describe(parser: ArgumentParser) -> None:

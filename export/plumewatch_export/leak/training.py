@@ -21,13 +21,19 @@ from plumewatch_export.leak.network import UNITS, Beliefs, LeakNetwork
 _INTERLEAVED = 12  # batches under way at once, so that successive steps differ
 _LOSS_WEIGHTS = {"leak": 1.5, "source": 1.0, "rate": 0.2}
 _CHECKPOINTS = 10
+_URGENT_FRAMES = 25
 
 SENSED = (
     tf.TensorSpec([READING_ROWS, None, None, None], name="readings"),
     tf.TensorSpec([AIR_ROWS, None, None], name="air"),
     tf.TensorSpec([None, 3, None, None], name="offsets"),
 )
-_STEP = (*SENSED, *[tf.TensorSpec([None] * 3)] * 2, tf.TensorSpec([None, None, UNITS]))
+_STEP = (
+    *SENSED,
+    *[tf.TensorSpec([None] * 3)] * 2,
+    tf.TensorSpec([None] * 2),
+    tf.TensorSpec([None, None, UNITS]),
+)
 
 
 @dataclass
@@ -119,6 +125,7 @@ def _fresh_state(batch: Batch) -> Array:
 
 
 def _stretches(batch: Batch) -> Iterator[tuple[Array, ...]]:
+    urgency = _urgency(batch.leaking)
     for start in range(0, len(batch.leaking), STRETCH):
         frames = slice(start, start + STRETCH)
         yield (
@@ -127,7 +134,16 @@ def _stretches(batch: Batch) -> Iterator[tuple[Array, ...]]:
             batch.offsets,
             batch.leaking[frames],
             batch.log_rate[frames],
+            urgency[frames],
         )
+
+
+def _urgency(leaking: Array) -> Array:
+    """By frame and area. A leak's first frames are few, and a name is worth most in them."""
+    begins = (np.diff(leaking, axis=0, prepend=0) > 0).any(axis=-1)
+    frames = np.arange(len(leaking))[:, None]
+    age = frames - np.maximum.accumulate(np.where(begins, frames, -len(leaking)), axis=0)
+    return np.asarray(0.6 + 3 * np.exp(-age / _URGENT_FRAMES), np.float32)
 
 
 def _interleave(
@@ -154,6 +170,7 @@ def _losses(
     offsets: Tensor,
     leaking: Tensor,
     log_rate: Tensor,
+    urgency: Tensor,
     state: Tensor,
 ) -> tuple[dict[str, Tensor], Tensor]:
     beliefs: Beliefs
@@ -166,7 +183,7 @@ def _losses(
     misfit = tf.sqrt(1 + 2 * tf.square(error)) - 1 + tf.math.log(beliefs.log_rate_spread)
     losses = {
         "leak": surprise(any_leak, beliefs.leak),
-        "source": any_leak * tf.reduce_sum(surprise(leaking, odds), axis=-1),
+        "source": urgency * any_leak * tf.reduce_sum(surprise(leaking, odds), axis=-1),
         "rate": tf.reduce_sum(tf.where(known, misfit, 0.0), axis=-1),
     }
     return {name: tf.reduce_mean(loss) for name, loss in losses.items()}, state

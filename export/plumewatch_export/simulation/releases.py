@@ -40,7 +40,7 @@ def random_releases(
         return Release(
             source,
             start,
-            min(frames, start + round(log_uniform(rng, 40, 800))),
+            min(frames, start + round(log_uniform(rng, 35, 640))),
             strength * faintest_rate(layout, position, faintest_ppm),
             tuple(position) if source is None else None,
         )
@@ -53,7 +53,7 @@ def random_releases(
         if rng.random() < 0.15:
             joins = start if rng.random() < 0.3 else int(rng.integers(start, first.end))
             releases.append(leak(joins, first.source))
-        pause = rng.integers(0, 20) if rng.random() < 0.12 else log_uniform(rng, 40, 700)
+        pause = rng.integers(0, 30) if rng.random() < 0.2 else log_uniform(rng, 40, 700)
         start = max(release.end for release in releases) + round(pause)
     return releases
 

@@ -74,6 +74,12 @@ class Decision(Struct, gc=False):
         return not (self.active or self.clock_s)
 
 
+def _is_plain_gas(decision: Decision, now: Moment) -> bool:
+    """Two detectors read about as much as before, which no doubt of the model's may overrule."""
+    least = _FAINT * decision.witness[1].ppm if decision.witness else math.inf
+    return sum(ppm > least for ppm in now.gas) >= 2
+
+
 class Judge:
     """Moves an area's decision on, a frame at a time."""
 
@@ -94,7 +100,8 @@ class Judge:
         if not (believed or was.active):
             return was if was.at_rest else Decision()
         was.clock_s += self._period_s
-        if not ((now.leak >= LIKELY or not was.active) and self._note_gas(was, now)):
+        counts = now.leak >= LIKELY or not was.active or _is_plain_gas(was, now)
+        if not (counts and self._note_gas(was, now)):
             was.looked_s += self._period_s * self._look(was, now)
         if was.active:
             was.streak = 0 if believed else was.streak + 1
