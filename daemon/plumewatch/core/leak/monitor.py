@@ -95,6 +95,9 @@ def _advance(part: list[_Work]) -> Iterator[tuple[str, LeakAlarm]]:
     shape = (-1, len(watches))
     ppm = _floats([frame.ppm for frame in frames], shape)
     wind = _floats([(frame.wind_east, frame.wind_north) for frame in frames], shape)
+    for watch, first in zip(watches, wind[0], strict=True):
+        if not watch.senses.count:
+            watch.senses.start_under(first)
     sensed = senses.sense([watch.senses for watch in watches], ppm, wind)
     before = np.array([watch.state for watch in watches])
     evidence, states = watches[0].scorer.score(ppm, wind, sensed, before)

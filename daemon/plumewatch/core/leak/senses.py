@@ -56,6 +56,11 @@ class Senses:
         )
         self.winds = np.full((max(BLOCK, *_windows(area.period_s)), 2), np.nan, np.float32)
 
+    def start_under(self, wind: Array) -> None:
+        """Else the first wind would look like a turn, and steady gas under it like an offset."""
+        if (np.abs(wind) <= _MOST_M_S).all():
+            self.winds[:] = wind
+
     @property
     def learnt(self) -> Array:
         """The rows of `detectors` that come from readings, not from the site file."""
