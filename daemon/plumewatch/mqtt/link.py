@@ -20,7 +20,7 @@ from plumewatch.site.broker import Broker
 
 log = logging.getLogger(__name__)
 
-BATCH = 2000  # messages a poll, so that timers get their turn during a backlog
+BATCH = 400  # messages a poll, so that timers get their turn during a backlog
 BATCH_BYTES = 4_000_000
 WINDOW = 64  # unacknowledged publishes, unless the broker allows fewer
 RETRY_S = (0.25, 5.0)  # first and longest wait
