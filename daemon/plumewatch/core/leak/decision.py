@@ -17,8 +17,8 @@ RAISE_FRAMES, RAISE_S = 2, 20.0  # the chance must hold for both
 RAISE_SIGHTINGS = 3.7  # recent readings with gas, at most two from a frame: spikes raise no alarm
 FADING = 0.05  # of their count, with each round of readings
 # Under a fixed wind, steady gas downwind of a source stays hard to tell from an offset. It raises
-# once a leak from one source has been likely, with gas in every frame, for both of these.
-UNBROKEN_FRAMES, UNBROKEN_S = 12, 240.0
+# once a leak from one source has had this chance, with gas in every frame, for both these spans.
+UNBROKEN, UNBROKEN_FRAMES, UNBROKEN_S = 0.9, 12, 240.0
 CLEAR_FRAMES = 3
 HOLD_FRAMES, HOLD_S = 20, 1200.0  # after the last gas, the alarm stands for the shorter
 LOOK_S = 90.0  # for so long the wind must have been one that would show the gas
@@ -127,7 +127,7 @@ class Judge:
     def _has_begun(self, decision: Decision, now: Moment) -> bool:
         decision.streak = decision.streak + 1 if now.leak >= RAISE else 0
         fresh = decision.gas_at_s == decision.clock_s
-        likely = fresh and now.leak >= LIKELY and max(now.sources) >= NAME
+        likely = fresh and now.leak >= UNBROKEN and max(now.sources) >= NAME
         decision.unbroken = decision.unbroken + 1 if likely else 0
         sure = decision.streak >= self._raise_frames and decision.sightings >= RAISE_SIGHTINGS
         decision.sightings *= 1 - FADING * sum(ppm == ppm for ppm in now.gas) / len(now.gas)

@@ -56,7 +56,7 @@ def test_a_noiseless_step_downwind_of_a_source_is_named(period_s, background, st
 
 @pytest.mark.parametrize("wind", [WEST, SWINGING], ids=["steady", "swinging"])
 def test_a_leak_under_way_at_start_up_is_named(wind):
-    assert Outcome(leaking(wind, start=0, kg_h=10), wind).named(slice(20, END)) == {"S0"}
+    assert Outcome(leaking(wind, start=0, kg_h=10), wind).named(slice(30, END)) == {"S0"}
 
 
 @pytest.mark.parametrize("by", [0, 5, 15, 60])
