@@ -7,9 +7,7 @@ from pathlib import Path
 from tests.support.broker import MOSQUITTO, Broker
 
 SHIPPED = Path(__file__).parents[2] / "edge_config" / "mosquitto"
-PASSWORDS = {
-    user: f"{user}-Zq7x-secret" for user in ("sensors", "north", "retrainer", "consumer")
-}
+PASSWORDS = {user: f"{user}-Zq7x-secret" for user in ("sensors", "north", "retrainer", "consumer")}
 
 
 def shipped(name, changes):

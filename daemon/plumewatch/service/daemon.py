@@ -102,8 +102,8 @@ class Daemon:
     def status(self) -> Status:
         counts = self._assembly.counts() + self._earlier_counts
         counts += self.store.outbox.shed + self._courier.refused
-        parts = filter(None, (self._link, self._page))
-        problems = (self._courier.problem, *(p.problem for p in parts), *self.plant.troubles())
+        of_page = self._page.problem if self._page else None
+        problems = (self._link.problem, self._courier.problem, of_page, *self.plant.troubles())
         return Status(
             online=True,
             time=utc(time.time()),

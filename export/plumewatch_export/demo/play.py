@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import count
 
 import msgspec
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
 from plumewatch.readings import utc
@@ -27,10 +27,12 @@ def play(site: Site, narrator: Narrator) -> Iterator[int]:
     def say(who: str, line: str) -> None:
         print(f"{utc(stamp):%H:%M:%S}  {who:<10}  {line}", flush=True)
 
+    def hear(_client: Client, _data: None, message: MQTTMessage) -> None:
+        for line in narrator.tell(message.topic, bytes(message.payload)):
+            say("plumewatch", line)
+
     client = Client(CallbackAPIVersion.VERSION2)
-    client.on_message = lambda _client, _data, message: [  # type: ignore[assignment]
-        say("plumewatch", line) for line in narrator.tell(message.topic, message.payload)
-    ]
+    client.on_message = hear
     client.connect(*site.broker.address)
     client.subscribe(site.topic_root + "#", qos=1)
     deadline = time.time() + START_PATIENCE_S
