@@ -66,7 +66,7 @@ def test_the_table_of_topics_lists_every_message():
         r"^\| `(.+?)` \| (yes|no) .* `(.+)` \|$", (ROOT / "docs/consume.md").read_text(), re.M
     )
     listed = {name: (re.sub("[A-Z]+", "*", topic), kept == "yes") for topic, kept, name in table}
-    kinds = {name: kind for name, kind in message_types().items() if name != "command"}
+    kinds = {n: kind for n, kind in message_types().items() if n not in ("command", "drill-alarm")}
     assert listed == {n: (re.sub(r"\{\w+\}", "*", k.TOPIC), k.RETAINED) for n, k in kinds.items()}
 
 

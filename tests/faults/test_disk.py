@@ -105,6 +105,6 @@ def test_a_full_outbox_sheds_predictions_then_samples_and_keeps_alarms(tmp_path)
         status = rig.wait_for_status()
         rig.consumer.wait_for("sample", lambda sample: yard.frame_of(sample) == 298)
         assert len({name for name, _ in rig.alarms() if "high" in name}) == 10
-        assert status["outbox"] <= 50 + WINDOW
+        assert status["outbox"] <= 50 + WINDOW + len(alarms())  # a new connection repeats those
         assert status["dropped"]["prediction shed"] > status["dropped"]["sample shed"] - 50 > 100
         assert len(rig.consumer.payloads("prediction")) < len(rig.consumer.payloads("sample"))

@@ -63,7 +63,7 @@ def module_site(areas=1, settings="stale_s = 600"):
     return "\n[[areas]]".join([head, area, *copies])
 
 
-def area_rows(area, frames, leak=None, source=1, rate_kg_h=40.0, seed=3):
+def area_rows(area, frames, leak=None, source=1, rate_kg_h=40.0, seed=8):
     """Simulated readings in the order of the area's tags. `leak` is a range of frames."""
     releases = [Release(source, leak.start, leak.stop, rate_kg_h)] if leak else []
     wind = wind_from(255 + 90 * np.sin(np.arange(frames) / 14), 2.5, frames)

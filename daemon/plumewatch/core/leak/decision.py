@@ -10,7 +10,7 @@ from plumewatch.core.leak.senses import CALM_M_S
 from plumewatch.site.areas import Area
 
 RAISE = 0.97  # chance of a leak
-NAME, UNNAME = 0.75, 0.5  # chances for a source
+NAME, UNNAME = 0.8, 0.5  # chances for a source
 BELIEVED = 0.5  # under this chance of a leak, an alarm may clear, and its names stay as they are
 LIKELY = 0.65  # from this chance of a leak, a raised reading is its gas, and a name may be given
 RAISE_FRAMES, RAISE_S = 2, 20.0  # the chance must hold for both

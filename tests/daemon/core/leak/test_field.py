@@ -1,6 +1,6 @@
 """The built-in model on real releases. docs/results/leak.md has the figures and the goals.
 
-Time to name, unlogged and rates fall short of their goals, so these bounds guard what is reached.
+Time to name and unlogged fall short of their goals, so these bounds guard what is reached.
 """
 
 import pytest
@@ -16,7 +16,7 @@ def test_the_metec_releases_are_named_live(field_data):
     assert scores.minutes_to_name <= 20
     assert scores.raised <= 14
     assert scores.unlogged <= 0.4
-    assert scores.rates_within_two >= 5
+    assert scores.rates_within_two >= 6
 
 
 @pytest.mark.parametrize(("dead", "high"), [("N", "SE"), ("S", "NW"), ("E", "NE")])
