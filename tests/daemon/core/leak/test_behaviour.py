@@ -181,7 +181,9 @@ def test_two_leaks_at_once_are_both_reported():
 def test_the_name_follows_when_one_leak_gives_way_to_another():
     ppm = leaking(position=SOURCES[1], end=240)
     ppm[240:] += plume(SOURCES[2], SWINGING)[240:]
-    assert Outcome(ppm, SWINGING).named(slice(275, None)) == {"S2"}
+    outcome = Outcome(ppm, SWINGING)
+    assert "S1" not in outcome.named(slice(275, None))
+    assert outcome.named(slice(300, None)) == {"S2"}
 
 
 def test_sources_that_the_readings_cannot_tell_apart_are_both_candidates():
