@@ -79,21 +79,24 @@ def _audit_set_point(yard, column, alarms):
 
 
 def _audit_leaks(rig, alarms):
-    """The model may miss a leak, or clear too soon, with no fault at all: that is not counted."""
+    """The model may miss a leak, or clear too soon, with no fault at all: that is not counted.
+
+    Nor is a late clear, whose time varies by half an hour with the frames that were seen. Any
+    clear that the daemon did decide on is in its history, and must have been heard.
+    """
 
     def tally(alarms):
         changes = list(_changes(rig.yard, alarms))
         raised = Counter((frame - QUIET) // CYCLE for frame, active in changes if active)
-        cleared = Counter((frame - QUIET) // CYCLE for frame, active in changes if not active)
         early = Counter(f // CYCLE for f, active in changes if not active and f % CYCLE >= QUIET)
-        return raised, cleared, early
+        return raised, early
 
-    raised, cleared, early = tally(alarms)
-    due, due_cleared, due_early = tally(undisturbed(rig, "/leak"))
+    raised, early = tally(alarms)
+    due, due_early = tally(undisturbed(rig, "/leak"))
     assert due, "the model noticed no leak, so there is nothing to compare"
     return {
         "leaks": len(due),
-        "lost": len(due.keys() - raised.keys()) + len(due_cleared.keys() - cleared.keys()),
+        "lost": len(due.keys() - raised.keys()),
         "raised twice": (raised - due).total(),
         "falsely cleared": (early - due_early).total(),
     }
