@@ -1,11 +1,15 @@
 """What decoders and the table reader hand to the core."""
 
+import math
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 # (tag, value as the device sent it, epoch seconds or None when the payload has no stamp).
 # A value of NaN is a reading of bad quality. A plain tuple, because there are millions.
 Reading = tuple[str, float, float | None]
+
+# The value of a reading that is at least full scale. An infinity that a device sends is NaN.
+OVER_RANGE = math.inf
 
 # Stamps outside 1970-9998 are refused where they are parsed, so `utc` cannot fail.
 LAST_STAMP = datetime(9999, 1, 1, tzinfo=UTC).timestamp()

@@ -106,6 +106,7 @@ def _seen(tag: str, survey: Survey) -> str:
     if log is None:
         return "NOT HEARD"
     value = f"last {log.values[-1]:.4g}" if log.values else "no good value"
+    value = "over-range" if log.is_over_range else value
     if log.interval_s:
         return f"{value}, every {duration(log.interval_s)}"
     return value if log.fresh else f"{value}, retained"

@@ -54,6 +54,7 @@ def rows(site: Site, survey: Survey, now: Now) -> Iterator[tuple[str, ...]]:
         value, age, every = "none", "", ""
         if log := survey.tags.get(tag):
             value = "bad" if math.isnan(log.last) else f"{log.last:.6g}"
+            value = "over-range" if log.is_over_range else value
             age = duration(round(now.monotonic - log.heard_at, 1)) if log.fresh else "retained"
             every = duration(log.interval_s) if log.interval_s else ""
         yield tag, f"{expected.owner} {expected.role}", value, expected.unit, age, every
@@ -93,7 +94,12 @@ def _absent(expected: dict[str, Expected], survey: Survey) -> Iterator[str]:
 
 def _about_values(expected: Expected, log: TagLog) -> Iterator[str]:
     if math.isnan(log.last):
-        yield "the source marks it bad, or it is not a number."
+        yield (
+            "the source marks it bad, or it is not a number. "
+            "If its quality flag means good, list the flag in the input's `good_quality`."
+        )
+    if log.is_over_range:
+        yield "it is over-range. Check for gas, and then check the instrument."
     if not log.values:
         return
     low, high = min(log.values), max(log.values)

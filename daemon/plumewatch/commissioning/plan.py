@@ -59,7 +59,8 @@ def plan_areas(places: list[Place], survey: Survey) -> list[AreaPlan]:
                 area.sources.append(place)
         area.wind = _wind(area, heard)
         if not area.detectors:
-            spare = [t for t in heard if survey.tags[t].values and t not in area.wind.values()]
+            numeric = [t for t in heard if survey.tags[t].values or survey.tags[t].is_over_range]
+            spare = [tag for tag in numeric if tag not in area.wind.values()]
             area.detectors = [Place(name=tag) for tag in spare[:MAX_GUESSED_DETECTORS]]
         area.period_s = _period(area, survey)
         areas.append(area)

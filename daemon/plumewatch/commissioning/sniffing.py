@@ -85,7 +85,7 @@ def _telegraf(metric: dict[str, Any]) -> dict[str, Any]:
 
 
 def _has_number(node: Any) -> bool:
-    return any(math.isfinite(number(value)) for _, value in leaves(node))
+    return any(not math.isnan(number(value)) for _, value in leaves(node))
 
 
 def inputs_for(recognised: Mapping[str, Input]) -> list[Input]:

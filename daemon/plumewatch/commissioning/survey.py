@@ -9,6 +9,7 @@ from statistics import median_low
 
 from plumewatch.commissioning.listening import Heard
 from plumewatch.decoders.intake import Intake
+from plumewatch.readings import OVER_RANGE
 from plumewatch.site.schema import Site
 
 MAX_OTHER_TAGS = 20_000  # that the site does not list
@@ -22,8 +23,12 @@ class TagLog:
     heard_at: float = 0.0  # monotonic
     fresh: int = 0  # readings, leaving out the broker's retained copies
     ahead_s: float | None = None  # how far the last fresh stamp was ahead of our clock
-    values: deque[float] = field(default_factory=lambda: deque(maxlen=_KEPT))  # good ones
+    values: deque[float] = field(default_factory=lambda: deque(maxlen=_KEPT))  # finite ones
     times: deque[float] = field(default_factory=lambda: deque(maxlen=_KEPT))
+
+    @property
+    def is_over_range(self) -> bool:
+        return self.last == OVER_RANGE
 
     @property
     def interval_s(self) -> float | None:
@@ -45,7 +50,7 @@ class Survey:
                     continue
                 log = self.tags[tag] = TagLog(heard.topic)
             log.last, log.heard_at = value, heard.at.monotonic
-            if not math.isnan(value):
+            if math.isfinite(value):
                 log.values.append(value)
             if not heard.retained:
                 log.fresh += 1

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from plumewatch.readings import Now, Reading
+from plumewatch.quality import MAX_VALUE, is_over_range
+from plumewatch.readings import OVER_RANGE, Now, Reading
 
 # One topic's decoder. It gives readings oldest first, or raises `RejectedError`.
 Decoder = Callable[[bytes, Now], list[Reading]]
@@ -19,7 +20,6 @@ MAX_READINGS = 50_000  # in one message
 MAX_PARTS = 4 * MAX_READINGS  # JSON objects and lists, which take 30 times their size to hold
 MAX_NESTING = 32
 MAX_NAME = 250  # characters in a tag
-MAX_VALUE = 1e30  # devices send the largest float to mean a fault
 
 Number = Annotated[float, Meta(ge=-MAX_VALUE, le=MAX_VALUE)]
 by_stamp = itemgetter(2)
@@ -50,12 +50,14 @@ def parse_json(payload: bytes) -> Any:
 
 
 def number(value: object) -> float:
-    """NaN, which is bad quality, for all but usable numbers, numerals and booleans."""
-    if not isinstance(value, float | int | str) or (isinstance(value, str) and "_" in value):
+    """NaN, which is bad quality, for all but usable numbers, numerals, booleans and over-range."""
+    if not isinstance(value, float | int | str):
         return math.nan
     try:
         converted = float(value)
     except (ValueError, OverflowError):
+        return OVER_RANGE if isinstance(value, str) and is_over_range(value) else math.nan
+    if isinstance(value, str) and "_" in value:
         return math.nan
     return converted if -MAX_VALUE <= converted <= MAX_VALUE else math.nan
 

@@ -26,7 +26,7 @@ def json_decoder(settings: Input, topic: str) -> Decoder:
     if (tag := plain_tag(settings, topic)) is not None:
         if len(tag) > MAX_NAME:
             raise RejectedError("too large", f"its tag has over {MAX_NAME} characters")
-        return plain.decoder(tag, settings.timezone)
+        return plain.decoder(settings, tag)
     part = topic_part(settings, topic)
     if settings.format == "kepware":
         return kepware.decoder(settings, *namer(settings.tag or "{field}", part)(None))

@@ -18,6 +18,8 @@ from plumewatch.decoders.base import (
     number,
     parse_json,
 )
+from plumewatch.decoders.flags import quality_of
+from plumewatch.quality import flag_reader, flagged
 from plumewatch.readings import LAST_STAMP, Now, Reading
 from plumewatch.site.inputs import Input
 
@@ -26,7 +28,7 @@ class _Value(Struct, gc=False):
     id: Annotated[str, Meta(max_length=MAX_NAME)]
     v: Number | bool | str | None
     t: Annotated[float, Meta(gt=0, lt=LAST_STAMP * 1000)]
-    q: bool = True
+    q: bool
 
 
 class _Message(Struct, gc=False):
@@ -34,6 +36,8 @@ class _Message(Struct, gc=False):
 
 
 _decode_usual = msgspec.json.Decoder(_Message).decode
+_read_q = flag_reader([1])  # `q` is a boolean, so 1 is true
+_read_flag = flag_reader()
 
 
 def decoder(settings: Input, before: str, after: str) -> Decoder:
@@ -62,13 +66,12 @@ def decoder(settings: Input, before: str, after: str) -> Decoder:
             if type(entry) is not dict or type(entry.get("id")) is not str:
                 batch.refuse("wrong shape", "one of its values has no `id`")
                 continue
-            good = entry.get("q", True) in (True, "true", 192)
+            tag = before + entry["id"] + after
+            quality = max(_read_q(entry.get("q", True)), quality_of(entry, _read_flag))
             try:
                 # A tag that has never been read has a time of zero.
                 time = stamp(entry.get("t") or message.get("timestamp") or None, now)
-                batch.add(
-                    before + entry["id"] + after, number(entry.get("v")) if good else nan, time
-                )
+                batch.add(tag, flagged(number(entry.get("v")), quality), time)
             except ValueError as error:
                 batch.refuse("bad time", error)
         return batch.done()

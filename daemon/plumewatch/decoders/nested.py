@@ -1,17 +1,16 @@
 """`format = "json"` with paths, which covers Telegraf, Neuron, LoRaWAN servers and the like."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from itertools import islice
 from typing import Any
 
 from plumewatch import stamps
 from plumewatch.decoders.base import MAX_READINGS, Batch, Decoder, RejectedError, number, parse_json
+from plumewatch.decoders.flags import RecordFlags
 from plumewatch.decoders.paths import follow, leaves, namer, split
 from plumewatch.readings import Now, Reading
 from plumewatch.site.inputs import Input
 
-_GOOD = {"true", "good", "ok", "192"}
 _ABSENT = object()
 
 
@@ -20,13 +19,14 @@ def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
     records_path = split(settings.records or ".")
     value_path = split(settings.values or settings.value or "value")
     time_path = split(settings.time or "time")
-    errors_path, quality_path = split(settings.errors or ""), split(settings.quality or "")
+    errors_path = split(settings.errors or "")
     # With `values = "."`, the stamp and the flag lie among the readings.
     beside = [split(path) for path in (settings.time or "time", settings.quality) if path]
     depth = len(value_path)
     not_readings = {"/".join(path[depth:]) for path in beside if path[:depth] == value_path}
+    flags = RecordFlags(settings, records_path, value_path)
 
-    def fields(record: Any) -> Iterable[tuple[str, Any]]:
+    def fields(record: Any) -> Collection[tuple[str, Any]]:
         node = follow(record, value_path, _ABSENT)
         failed = follow(record, errors_path) if settings.errors else None
         found = dict.fromkeys(failed) if type(failed) is dict else {}
@@ -38,23 +38,22 @@ def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
             raise RejectedError("wrong shape", f"it has no readings at `{'.'.join(value_path)}`")
         return [("", node)]
 
-    def read(record: Any, sent: Any, now: Now, batch: Batch) -> None:
-        found = fields(record)
+    def read(message: Any, record: Any, sent: Any, has_flags: bool, now: Now, batch: Batch) -> None:
+        found = flags.applied(message, record, fields(record)) if has_flags else fields(record)
         before, after = name_parts(record)
         stamp = stamps.from_payload(follow(record, time_path, sent), settings.timezone, now.wall)
-        flag = follow(record, quality_path, True) if settings.quality else True
-        good = flag is True or (type(flag) in (str, int) and str(flag).lower() in _GOOD)
         for field, value in found:
             if field not in not_readings:
-                batch.add(before + field + after, number(value) if good else math.nan, stamp)
+                batch.add(before + field + after, value if has_flags else number(value), stamp)
 
     def decode(payload: bytes, now: Now) -> list[Reading]:
         message = parse_json(payload)
         records, sent = follow(message, records_path), follow(message, time_path)
+        has_flags = flags.may_cover(payload)
         batch = Batch()
         for record in records if type(records) is list else [message]:
             try:
-                read(record, sent, now, batch)
+                read(message, record, sent, has_flags, now, batch)
             except RejectedError as error:
                 batch.refuse(error.reason, error)
             except ValueError as error:

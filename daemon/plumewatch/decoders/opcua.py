@@ -6,11 +6,10 @@ from typing import Any
 from plumewatch import stamps
 from plumewatch.decoders.base import Batch, Decoder, RejectedError, number, parse_json
 from plumewatch.decoders.paths import namer
+from plumewatch.quality import UA_BAD, UA_GOOD, ua_severity
 from plumewatch.readings import Now, Reading
 from plumewatch.site.inputs import Input
 
-_GOOD, _UNCERTAIN, _BAD = 0, 1, 2  # a status code's top two bits
-_UNITS_EXCEEDED = 0x4094  # uncertain, but it is how a detector says over-range
 _NUMERIC, _STATUS_CODE = range(1, 12), 19  # types; a status stands in for a bad Variant
 _NO_TIME = ("0001-01-01", "1601-01-01")
 _DATA_SET_HEADER = {"Payload", "DataSetWriterId", "DataSetWriterName", "MessageType"}
@@ -34,7 +33,7 @@ def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
             batch.refuse("wrong shape", "its `Payload` is not an object")
             return
         before, after = name_parts(data_set)
-        severity = _severity(data_set.get("Status"))
+        severity = ua_severity(data_set.get("Status"))
         known_time, known = None, None  # the fields of a data set mostly share one time
         sent = stamp(data_set.get("Timestamp"), now)
         for name, field in fields.items():
@@ -79,27 +78,14 @@ def _field(field: Any, severity: int) -> tuple[float, Any]:
     """The value and the time of a DataValue, a Variant or a raw value."""
     if type(field) is not dict:
         # An uncertain data set has put defaults in place of its bad raw values.
-        return number(field) if severity == _GOOD else math.nan, None
-    good, time = severity < _BAD, None
+        return number(field) if severity == UA_GOOD else math.nan, None
+    good, time = severity < UA_BAD, None
     while type(field) is dict:  # a DataValue holds a Variant, and a Variant may hold a DataValue
         status, kind = field.get("StatusCode", field.get("Status")), field.get("UaType")
         kind = kind or field.get("Type")
-        if kind == _STATUS_CODE or (status is not None and _severity(status) != _GOOD):
+        if kind == _STATUS_CODE or (status is not None and ua_severity(status) != UA_GOOD):
             good = False
         time = time or field.get("SourceTimestamp") or field.get("ServerTimestamp")
         # The compact encoding leaves out a value of zero.
         field = field.get("Value", field.get("Body", 0 if kind in _NUMERIC else None))
     return number(field) if good else math.nan, time
-
-
-def _severity(status: Any) -> int:
-    if type(status) is dict:
-        status = status.get("Code", status.get("Symbol"))
-    if status is None:
-        return _GOOD
-    if type(status) is int and status >= 0:
-        return _GOOD if status >> 16 == _UNITS_EXCEEDED else min(status >> 30, _BAD)
-    if type(status) is str and status.startswith(("Good", "Uncertain")):
-        usable = status.startswith("Good") or status.endswith("EngineeringUnitsExceeded")
-        return _GOOD if usable else _UNCERTAIN
-    return _BAD

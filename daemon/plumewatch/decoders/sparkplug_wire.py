@@ -16,6 +16,7 @@ from plumewatch.decoders.base import (
     RejectedError,
     number,
 )
+from plumewatch.quality import Quality, flag_reader, flagged
 
 # Field numbers by message. Protobuf skips those that are not listed.
 _SCHEMA = {
@@ -28,12 +29,13 @@ _SCHEMA = {
     | {15: "oneof bytes string_value", 18: "oneof Template template_value"},
     "Template": {2: "repeated Metric metrics", 5: "bool is_definition"},
     "PropertySet": {1: "repeated bytes keys", 2: "repeated PropertyValue values"},
-    "PropertyValue": {3: "uint32 int_value", 4: "uint64 long_value"},
+    "PropertyValue": {3: "uint32 int_value", 4: "uint64 long_value"}
+    | {7: "bool boolean_value", 8: "bytes string_value"},
 }
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by data type
 _BOOLEAN = 11
-_GOOD_QUALITY = 192
 _COMPRESSED = b"SPBV1.0_COMPRESSED"
+_read_flag = flag_reader()
 
 
 def _payload_class() -> Any:
@@ -97,8 +99,10 @@ def members(name: bytes, metric: Any, depth: int = 1) -> Iterator[tuple[bytes, A
 
 
 def value_of(metric: Any, datatype: int) -> float:
+    if metric.HasField("properties") and (quality := _quality(metric)) is not Quality.GOOD:
+        return flagged(math.nan, quality)
     kind = metric.WhichOneof("value")
-    if kind is None or metric.is_null or (metric.HasField("properties") and _is_bad(metric)):
+    if kind is None or metric.is_null:
         return math.nan
     value = getattr(metric, kind)
     if type(value) is int:
@@ -108,15 +112,15 @@ def value_of(metric: Any, datatype: int) -> float:
             bits = min(bits, 32) if kind == "int_value" else bits
             value &= (1 << bits) - 1  # encoders differ on whether they extend the sign
             value -= (value >> (bits - 1)) << bits
-    return number(value.decode("latin-1") if type(value) is bytes else value)
+    return number(value.decode(errors="replace") if type(value) is bytes else value)
 
 
-def _is_bad(metric: Any) -> bool:
-    properties = zip(metric.properties.keys, metric.properties.values, strict=False)
-    return any(
-        key == b"Quality" and (value.int_value or value.long_value) != _GOOD_QUALITY
-        for key, value in properties
-    )
+def _quality(metric: Any) -> Quality:
+    for key, value in zip(metric.properties.keys, metric.properties.values, strict=False):
+        if key.lower() == b"quality":
+            text = value.string_value.decode(errors="replace")
+            return _read_flag(text or value.boolean_value or value.int_value or value.long_value)
+    return Quality.GOOD
 
 
 def rebirth_request(wall: float) -> bytes:

@@ -17,6 +17,7 @@ PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _JSON = ("json", "kepware", "opcua")
 _FORMATS_OF_KEY = {
     **dict.fromkeys(("records", "values", "value", "time", "quality", "errors"), ("json",)),
+    "good_quality": ("json",),
     **dict.fromkeys(("tag", "timezone", "on_change"), _JSON),
 }
 
@@ -31,7 +32,8 @@ class Input(Section, frozen=True, kw_only=True):
     values: JsonPath | None = None  # the path to an object of readings; "." is the whole record
     value: JsonPath | None = None  # the path to the record's one reading; "value" by default
     time: JsonPath | None = None  # the path to the time stamp; "time" by default
-    quality: JsonPath | None = None  # the path to a flag that is true, "good", "ok" or 192
+    quality: JsonPath | None = None  # the path to the quality flag; any `quality` key by default
+    good_quality: tuple[bool | int | str, ...] = ()  # more flags that mean good, such as 0
     errors: JsonPath | None = None  # the path to an object whose keys are fields of bad quality
     timezone: ZoneInfo | None = None  # of stamps that have no offset; UTC when absent
     on_change: bool = False  # the source sends only changes, so hold values while it is alive

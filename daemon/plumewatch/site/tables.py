@@ -12,6 +12,7 @@ class Tables(Section, frozen=True, kw_only=True):
     """How to read CSV files, where a file leaves it open."""
 
     missing: tuple[float | str, ...] = ()  # markers, such as -200, that mean no reading
+    good_quality: tuple[bool | int | str, ...] = ()  # more flags that mean good, such as 0
     timezone: ZoneInfo | None = None  # of times that have no offset; UTC when absent
     date_order: DateOrder | None = None  # settles dates such as 03/04/2024
     decimal: Literal[".", ","] | None = None  # settles numbers such as 1,234

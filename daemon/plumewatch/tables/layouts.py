@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from plumewatch.errors import UserError, did_you_mean
 from plumewatch.site.tables import Tables
 from plumewatch.tables import names
+from plumewatch.tables.flags import FlagColumn, Flags, find_flag_columns
 from plumewatch.tables.numbers import Numbers
 from plumewatch.tables.sheet import Block, Sheet, listed
 from plumewatch.tables.times import DATE_NAMES, TIME_NAMES, Times, find_time_columns, first_cell
@@ -20,8 +21,6 @@ Floats = NDArray[np.float64]
 MAX_TAGS = 200_000  # different names in a long table
 _TAG_NAMES = ("tag", "tagname", "tag name", "tag id", "point", "sensor", "name", "variable", "id")
 _VALUE_NAMES = ("value", "val", "reading")
-_QUALITY_NAMES = ("quality", "status")
-_BAD_QUALITY = re.compile(r"\s*(bad|uncertain|false)", re.I)
 _DATED = re.compile(r"\d+[-/. ]\w+[-/. ]\d+")
 
 
@@ -37,9 +36,9 @@ def open_table(
     if not time and 0 not in columns.values() and _DATED.match(first_cell(sheet, 0)):
         time = [0]
     titles = [names.loose(title) for title in sheet.header]
-    tag, value, quality = (
+    tag, value = (
         [titles.index(name) for name in usual if name in titles][:1]
-        for usual in (_TAG_NAMES, _VALUE_NAMES, _QUALITY_NAMES)
+        for usual in (_TAG_NAMES, _VALUE_NAMES)
     )
     long = tag and value and not columns
     if tag and time and not value and not columns:
@@ -51,8 +50,9 @@ def open_table(
         error = sheet.no_column("time", columns.values())
         raise UserError(f"{error} `time_column` under [tables] in the site file can name another.")
     if long:
-        return Long(sheet, tags, optional, time, tag + value + quality)
-    return Wide(sheet, tags, time, columns)
+        flags = find_flag_columns(sheet, {sheet.header[value[0]]: value[0]}, time + tag)
+        return Long(sheet, tags, optional, time, tag + value, flags)
+    return Wide(sheet, tags, time, columns, find_flag_columns(sheet, columns, time))
 
 
 class _Layout:
@@ -60,10 +60,14 @@ class _Layout:
 
     width: int
 
-    def __init__(self, sheet: Sheet, tags: Sequence[str], time: list[int]) -> None:
+    def __init__(
+        self, sheet: Sheet, tags: Sequence[str], time: list[int], flags: list[FlagColumn]
+    ) -> None:
         self.sheet = sheet
         self.tags = tags
         self._time = time
+        self._flags = flags
+        self._flag_columns = [flag.column for flag in flags]
         self._times = Times(sheet, time) if time else None
 
     def _dated(self, times: Floats, values: Floats, lines: Sequence[int]) -> Floats:
@@ -76,10 +80,11 @@ class _Layout:
             self.sheet.skip(lines[row])
         return np.compress(~undated, rows, axis=0)
 
-    def _finish(self, numbers: Numbers, any_rows: bool) -> None:
+    def _finish(self, numbers: Numbers, flags: Flags, any_rows: bool) -> None:
         if not any_rows:
             raise self.sheet.error(self.sheet.header_line, "there are no rows below the header.")
         numbers.report()
+        flags.report()
         if self._times:
             self._times.report()
 
@@ -88,9 +93,14 @@ class Wide(_Layout):
     """A row is the time, then a value for each tag that has a column."""
 
     def __init__(
-        self, sheet: Sheet, tags: Sequence[str], time: list[int], columns: dict[str, int]
+        self,
+        sheet: Sheet,
+        tags: Sequence[str],
+        time: list[int],
+        columns: dict[str, int],
+        flags: list[FlagColumn],
     ) -> None:
-        super().__init__(sheet, tags, time)
+        super().__init__(sheet, tags, time, flags)
         self._places = np.array([n for n, tag in enumerate(tags) if tag in columns], np.intp)
         self._columns = [columns[tags[place]] for place in self._places]
         self.width = 1 + len(self._columns)
@@ -98,25 +108,28 @@ class Wide(_Layout):
         if with_units := list(filter(names.unit_of, titles)):
             sheet.notes.append(f"the site file's units apply, not those in {listed(with_units)}.")
 
-    def blocks(self) -> Iterator[Floats]:
-        numbers = Numbers(self.sheet, self.sheet.blocks(self._columns))
+    def blocks(self, keep_over_range: bool) -> Iterator[Floats]:
+        numbers = Numbers(self.sheet, self.sheet.blocks(self._columns), keep_over_range)
+        flags = Flags(self.sheet, numbers, self._flags, self._columns)
         filled = np.zeros(len(self._columns), bool)
         any_rows = False
-        for lines, cells in self.sheet.blocks(self._time + self._columns):
-            time, readings = cells[: len(self._time)], cells[len(self._time) :]
+        for lines, cells in self.sheet.blocks(self._time + self._columns + self._flag_columns):
+            time, rest = cells[: len(self._time)], cells[len(self._time) :]
+            readings, flag_cells = rest[: len(self._columns)], rest[len(self._columns) :]
             values = np.empty((len(lines), len(readings)))
             for n, column in enumerate(readings):
                 values[:, n] = numbers.column(column, lines)
+            filled |= ~np.isnan(values).all(axis=0)
+            flags.apply(flag_cells, values)
             times = np.array(lines, np.float64)
             if self._times:
                 times[:] = self._times.column(time, lines, [0] * len(lines))
             elif not any_rows and np.isnan(values[0]).all():
                 times[0] = np.nan  # units
             rows = self._dated(times, values, lines)
-            filled |= ~np.isnan(values).all(axis=0)
             any_rows |= len(rows) > 0
             yield rows
-        self._finish(numbers, any_rows)
+        self._finish(numbers, flags, any_rows)
         for place in self._places[~filled]:
             self.sheet.notes.append(f"the column {self.tags[place]!r} holds no number.")
 
@@ -142,9 +155,10 @@ class Long(_Layout):
         tags: Sequence[str],
         optional: Collection[str],
         time: list[int],
-        columns: list[int],  # tag, value and perhaps quality
+        columns: list[int],  # tag and value
+        flags: list[FlagColumn],
     ) -> None:
-        super().__init__(sheet, tags, time)
+        super().__init__(sheet, tags, time, flags)
         self._columns = columns
         self._optional = optional
         self._place_of = {tag: place for place, tag in enumerate(tags)}
@@ -152,19 +166,17 @@ class Long(_Layout):
         self._spellings: dict[str, str] = {}  # by tag
         self._seen: set[str] = set()
 
-    def blocks(self) -> Iterator[Floats]:
+    def blocks(self, keep_over_range: bool) -> Iterator[Floats]:
         assert self._times is not None
-        values_only = (Block(lines, cells[1:]) for lines, cells in self._wanted(self._columns[:2]))
-        numbers = Numbers(self.sheet, values_only)
+        values_only = (Block(lines, cells[1:]) for lines, cells in self._wanted(self._columns))
+        numbers = Numbers(self.sheet, values_only, keep_over_range)
+        flags = Flags(self.sheet, numbers, self._flags, self._columns[1:])
         any_rows = False
-        for lines, cells in self._wanted(self._columns + self._time):
-            tags, readings, *quality = cells[: len(self._columns)]
+        for lines, cells in self._wanted(self._columns + self._flag_columns + self._time):
+            tags, readings, *rest = cells
             values = numbers.column(readings, lines)
-            for word in {w for column in quality for w in set(column) if _BAD_QUALITY.match(w)}:
-                bad = np.array(quality[0], object) == word
-                numbers.count(f"quality {word}", int((bad & ~np.isnan(values)).sum()))
-                values[bad] = np.nan
-            times = self._times.column(cells[len(self._columns) :], lines, tags)
+            flags.apply(rest[: len(self._flags)], values[:, None])
+            times = self._times.column(rest[len(self._flags) :], lines, tags)
             places = np.fromiter(map(self._places.__getitem__, tags), np.intp)
             any_rows = True
             yield np.column_stack(
@@ -174,7 +186,7 @@ class Long(_Layout):
             if tag not in self._spellings and tag not in self._optional:
                 hint = did_you_mean(tag, self._seen - self._places.keys())
                 raise UserError(f"{self.sheet.path}: no row has the tag {tag!r}.{hint}")
-        self._finish(numbers, any_rows)
+        self._finish(numbers, flags, any_rows)
 
     def readings(self, rows: Floats) -> tuple[NDArray[np.intp], Floats, Floats]:
         rows = rows[~np.isnan(rows[:, 1])]

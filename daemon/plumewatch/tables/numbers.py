@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from plumewatch.quality import MAX_VALUE, is_over_range
+from plumewatch.readings import OVER_RANGE
 from plumewatch.tables.sheet import Block, Sheet, listed
 
 _MAX_WORDS = 100
@@ -27,10 +29,17 @@ _FIX = 'Set `decimal = ","` or `decimal = "."` under [tables] in the site file.'
 
 
 class Numbers:
-    """`blocks` is a first pass over the numeric columns, read until a cell settles the mark."""
+    """`blocks` is a first pass over the numeric columns, read until a cell settles the mark.
 
-    def __init__(self, sheet: Sheet, blocks: Iterable[Block]) -> None:
+    Over-range is missing unless it is kept, since it gives no number to train on.
+    """
+
+    def __init__(
+        self, sheet: Sheet, blocks: Iterable[Block], keep_over_range: bool = False
+    ) -> None:
         self._sheet = sheet
+        self._keep_over_range = keep_over_range
+        self._over_range_cells = 0
         missing = sheet.settings.missing
         self._marker_texts = {m.strip() for m in missing if isinstance(m, str)}
         self._markers = [m for m in missing if not isinstance(m, str)]
@@ -40,7 +49,7 @@ class Numbers:
     def column(self, cells: Sequence[str], lines: Sequence[int]) -> NDArray[np.float64]:
         """NaN for blanks, status words and markers."""
         values = np.array(_floats(self._as_python_spells(cells)))
-        for n in np.flatnonzero(~np.isfinite(values)).tolist():
+        for n in np.flatnonzero(~(np.abs(values) <= MAX_VALUE)).tolist():
             values[n] = self._cell(cells[n], lines[n]) if cells[n] else math.nan
         for marker in self._markers:
             marked = values == marker
@@ -53,7 +62,17 @@ class Numbers:
             known = word in self._words or len(self._words) < _MAX_WORDS
             self._words[word if known else "other text"] += times
 
+    def over_range(self, word: str, times: int = 1) -> float:
+        """Counts cells that are over-range, and gives their value."""
+        if not self._keep_over_range:
+            self.count(word, times)
+            return math.nan
+        self._over_range_cells += times
+        return OVER_RANGE
+
     def report(self) -> None:
+        if self._over_range_cells:
+            self._sheet.notes.append(f"{self._over_range_cells:,} cells were read as over-range.")
         if self._words:
             kinds = [f"{word[:40]!r} ({n:,})" for word, n in self._words.most_common()]
             self._sheet.notes.append(
@@ -73,15 +92,18 @@ class Numbers:
         text = cell.strip().translate(_TYPOGRAPHY)
         if not text:
             return math.nan
-        if _STARTS_AS_NUMBER.match(text) and text not in self._marker_texts:
+        is_marker = text in self._marker_texts
+        if _STARTS_AS_NUMBER.match(text) and not is_marker:
             if not _SPELLING[self.mark].fullmatch(text):
                 raise self._sheet.error(
                     line,
                     f"{text[:60]!r} is not a number with {self.mark!r} as its decimal mark. "
                     "Correct it, or add it to `missing` under [tables] in the site file.",
                 )
-            if math.isfinite(value := float(text.translate(_TO_PYTHON[self.mark]))):
+            if abs(value := float(text.translate(_TO_PYTHON[self.mark]))) <= MAX_VALUE:
                 return value
+        if is_over_range(text) and not is_marker:
+            return self.over_range(text)
         if text.casefold() in _SWITCH:
             return _SWITCH[text.casefold()]
         self.count(text)

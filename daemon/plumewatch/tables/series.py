@@ -19,7 +19,7 @@ _BATCH_CELLS = 4096
 
 class Series(NamedTuple):
     times: Floats  # epoch seconds, oldest first
-    values: Floats  # rows x tags; NaN is missing
+    values: Floats  # rows x tags; NaN is missing, of bad quality or over-range
 
 
 def read_series(
@@ -40,16 +40,17 @@ def _read(
     path: Path, tags: Sequence[str], settings: Tables, optional: Collection[str], timed: bool
 ) -> Series:
     table = open_table(path, tags, settings, optional, timed)
-    rows = np.concatenate(list(table.blocks()))
+    rows = np.concatenate(list(table.blocks(keep_over_range=False)))
     for note in table.sheet.report():
         log.warning(note)
     return Series(*table.pivot(rows[np.argsort(rows[:, 0], kind="stable")]))
 
 
 class Recording:
-    """Batches of stamped readings, oldest first. Missing cells are left out.
+    """Batches of stamped readings, oldest first. Missing cells and bad quality are left out.
 
-    The whole file is checked before the first batch, and its numbers wait in a temporary file.
+    A cell that is over-range gives `OVER_RANGE`. The whole file is checked before the first
+    batch, and its numbers wait in a temporary file.
     """
 
     def __init__(
@@ -88,7 +89,7 @@ class Recording:
         """The number of rows, and whether their times only rise, and only fall."""
         count, rising, falling = 0, True, True
         times = np.empty(0)
-        for rows in self._table.blocks():
+        for rows in self._table.blocks(keep_over_range=True):
             times = np.concatenate([times[-1:], rows[:, 0]])
             rising &= bool((times[1:] >= times[:-1]).all())
             falling &= bool((times[1:] <= times[:-1]).all())
