@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable
 from enum import IntEnum
 from functools import lru_cache
+from unicodedata import normalize
 
 from plumewatch.readings import OVER_RANGE
 
@@ -48,12 +49,14 @@ _QUALITY_OF_WORDS = [
         (r"uncertain engineering units exceeded$", Quality.GOOD),
         (r"^(bad|uncertain|false)|\b(bad|uncertain|nok|not? (good|ok|valid))\b", Quality.BAD),
         (r"^good|\bstatus good\b|^no (alarm|error|fault)s?$", Quality.GOOD),
+        (rf"^({_ALARM_STATE})( ({_ALARM_STATE}))*$", Quality.GOOD),
+        (rf"^({_ALARM_STATE}) ", Quality.UNKNOWN),  # "Alarm, flow fault" may still be gas
         (
             r"(?<!no )\b(fault|fail|error|invalid|stale|time ?out|timed out|off ?line|disconnected"
             r"|not connected|no data|out of service|questionable|under ?range|comms? los)",
             Quality.BAD,
         ),
-        (rf"^(ok|true|valid)\b|^({_ALARM_STATE})( ({_ALARM_STATE}))*$", Quality.GOOD),
+        (r"^(ok|true|valid)\b", Quality.GOOD),
     )
 ]
 
@@ -61,7 +64,7 @@ FlagReader = Callable[[object], Quality]
 
 
 def is_over_range(text: str) -> bool:
-    return len(text) <= _MAX_FLAG_LENGTH and _OVER_RANGE.fullmatch(text.strip()) is not None
+    return len(text) <= _MAX_FLAG_LENGTH and _OVER_RANGE.fullmatch(_tidy(text)) is not None
 
 
 def flag_reader(also_good: Iterable[object] = ()) -> FlagReader:
@@ -104,9 +107,14 @@ def ua_severity(status: object) -> int:
     return UA_BAD
 
 
+def _tidy(text: str) -> str:
+    """Full-width letters and any run of white space become the plain ones."""
+    return " ".join(normalize("NFKC", text).split())
+
+
 def _plain(text: str) -> int | str:
     """A whole number in any spelling, or else the text in one letter case."""
-    text = text.strip().casefold()
+    text = _tidy(text).casefold()
     if len(text) > _MAX_FLAG_LENGTH or not _NUMBER.fullmatch(text):
         return text
     return int(text, 16) if text.startswith("0x") else int(re.split("[.,]", text)[0])
@@ -120,7 +128,7 @@ def _of_text(text: str) -> Quality:
         return Quality.GOOD  # a blank is no flag
     if is_over_range(plain):
         return Quality.OVER_RANGE
-    words = " ".join(_WORD.findall(_NUMBER.sub(" ", text))).casefold()
+    words = " ".join(_WORD.findall(_NUMBER.sub(" ", _tidy(text)))).casefold()
     found = (quality for pattern, quality in _QUALITY_OF_WORDS if pattern.search(words))
     return next(found, Quality.UNKNOWN)
 

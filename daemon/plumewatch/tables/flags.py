@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +38,8 @@ def find_flag_columns(
 ) -> list[FlagColumn]:
     """`values` gives each tag's column. `others` are in use too, so they hold no flags."""
     taken = {*values.values(), *others}
-    spare = {n: t for n, t in enumerate(sheet.header) if n not in taken and len(t) <= _MAX_TITLE}
+    titles = [normalize("NFKC", title) for title in sheet.header]
+    spare = {n: t for n, t in enumerate(titles) if n not in taken and len(t) <= _MAX_TITLE}
     found = []
     for kind in "quality", "status":
         alone, with_tag = [], {}

@@ -13,12 +13,12 @@ T = 1_704_448_800.0
 GOOD = [True, "true", "Good", "GOOD", "ok", "Good_LocalOverride", "GoodClamped", "OK (0x0)", ""]
 GOOD += [192, 216, 219, "192", "192.0", "0xC0", "Good (192)", "Good, non-specific", "No Error"]
 GOOD += ["The operation succeeded. StatusGood (0x0)", 0x40940200]
-GOOD += ["UncertainEngineeringUnitsExceeded"]
+GOOD += ["UncertainEngineeringUnitsExceeded", "\uff2f\uff2b"]
 BAD = [False, "Bad", "bad", "BadSensorFailure", "Uncertain", "Not Good", "NOK", "Last Good Value"]
 BAD += [0, 24, 64, 127, 220, 500, 0x808C0000, 0x40900000, "0x808C0000", "-2138308608", "0.5"]
 BAD += ["Comm Failure", "Error_Configuration", "{fault}", "Bad_OutOfRange", "Stale", "what?"]
 OVER = [">100", "> 100", ">=100", "≥100", ">100 %LEL", "Over Range", "OVERRANGE", "over-range"]
-OVER += ["OVER_RANGE", "O/R", "OR", "OL", "Overscale", "+OVER"]
+OVER += ["OVER_RANGE", "O/R", "OR", "OL", "Overscale", "+OVER", "Over\u00a0Range", "\uff1e100"]
 
 
 def decode(message, format="json", **settings):

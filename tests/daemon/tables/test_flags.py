@@ -70,11 +70,23 @@ def test_a_tag_called_quality_is_a_reading(read):
 
 @pytest.mark.parametrize(("header", "start"), [("GD1,Status", ""), ("tag,value,Status", "GD1,")])
 def test_a_status_hides_a_reading_only_if_it_says_that_it_is_bad(read, header, start):
-    states = ["Alarm", "High", "Normal", "High High Alarm", "No Fault", "Low", "A1", "0", "2"]
+    states = [
+        "Alarm",
+        "High",
+        "Normal",
+        "High High Alarm",
+        "No Fault",
+        "Low",
+        "Alarm+Fault",
+        "0",
+        "2",
+    ]
     rows = [f"{start}40,{state}" for state in states]
     rows += [f"{start}99,{state}" for state in ("Bad", "False", "Sensor Fault", "2156658688")]
     assert read(header, *rows) == [[40] * len(states)]
-    assert "4 readings with the status '0', '2', 'A1', 'Low' were read as good" in read.notes
+    assert (
+        "4 readings with the status '0', '2', 'Alarm+Fault', 'Low' were read as good" in read.notes
+    )
 
 
 def test_a_status_for_many_tags_does_not_hide_them_all_for_one_fault(read):
