@@ -14,6 +14,9 @@ OVER_RANGE = math.inf
 # Stamps outside 1970-9998 are refused where they are parsed, so `utc` cannot fail.
 LAST_STAMP = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
+# A gateway whose clock is before 2001 has not set it, and cannot tell a timestamp's age.
+CLOCK_IS_SET = 1e9
+
 
 class Now(NamedTuple):
     """The gateway's clocks, read by the caller: the core reads none."""

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from operator import itemgetter
 from typing import Annotated, Any
 
@@ -26,12 +26,22 @@ by_stamp = itemgetter(2)
 
 
 class RejectedError(Exception):
-    """`reason` is one of a few words to count by. `rest` is what could be read all the same."""
+    """`reason` is one of a few words to count by. `rest` is what could be read all the same.
 
-    def __init__(self, reason: str, detail: object, rest: Sequence[Reading] = ()) -> None:
+    `lost` holds the tags whose values could not be read, or is None when that is not known.
+    """
+
+    def __init__(
+        self,
+        reason: str,
+        detail: object,
+        rest: Sequence[Reading] = (),
+        lost: Collection[str] | None = None,
+    ) -> None:
         super().__init__(str(detail)[:200])
         self.reason = reason
         self.rest = list(rest)
+        self.lost = lost
 
 
 def parse_json(payload: bytes) -> Any:
@@ -68,24 +78,30 @@ class Batch:
     def __init__(self) -> None:
         self._readings: list[Reading] = []
         self._problem: tuple[str, object] | None = None
+        self._lost: set[str] | None = set()
         self._entries = 0
 
     def add(self, tag: str, value: float, stamp: float | None) -> None:
         if len(tag) > MAX_NAME:
-            self.refuse("too large", f"a tag has over {MAX_NAME} characters")
+            self.refuse("too large", f"a tag has over {MAX_NAME} characters", lost=())
         else:
             self._count()
             self._readings.append((tag, value, stamp))
 
-    def refuse(self, reason: str, detail: object) -> None:
+    def refuse(self, reason: str, detail: object, lost: Collection[str] | None = None) -> None:
+        """`lost` holds the entry's tags, where they are known."""
         self._count()
         self._problem = reason, detail
+        if lost is None:
+            self._lost = None
+        elif self._lost is not None:
+            self._lost.update(lost)
 
     def done(self) -> list[Reading]:
         if len(self._readings) > 1:
             self._readings.sort(key=lambda reading: math.inf if reading[2] is None else reading[2])
         if self._problem:
-            raise RejectedError(*self._problem, self._readings)
+            raise RejectedError(*self._problem, self._readings, self._lost)
         return self._readings
 
     def _count(self) -> None:

@@ -5,17 +5,16 @@ stamps of the area's readings, so that a backlog is filled as it would have been
 """
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from plumewatch.readings import LAST_STAMP, Now, Reading
+from plumewatch.readings import CLOCK_IS_SET, LAST_STAMP, Now, Reading
 from plumewatch.site.schema import Site
 
 MAX_SOURCES = 20_000
 MAX_FILL = 2000  # frames at once
 _TRUSTED_PERIODS = 10  # a stamp further from the area's time needs others to back it
 _TRUSTED_S = 300.0
-_CLOCK_IS_SET = 1e9  # a gateway that is still before 2001 cannot say what lies in the future
 
 
 @dataclass(slots=True, eq=False)
@@ -31,6 +30,7 @@ class _Held:
     value: float | None  # None when it is no longer known
     stamp: float
     frame: int
+    topic: str  # on which it came
 
 
 class _Zone:
@@ -58,7 +58,7 @@ class _Zone:
         if stamp is None:
             self.fill(time, out)
             return
-        in_future = stamp > now.wall + self.period >= time and now.wall > _CLOCK_IS_SET
+        in_future = stamp > now.wall + self.period >= time and now.wall > CLOCK_IS_SET
         if newest is not None and newest - self.trusted_s <= stamp <= newest:
             self._strays = 0
             return
@@ -114,7 +114,12 @@ class Holder:
         self._sources: dict[Hashable, _Source] = {}
 
     def merge(
-        self, readings: list[Reading], key: Hashable, now: Now, alive_s: float = math.inf
+        self,
+        readings: list[Reading],
+        key: Hashable,
+        now: Now,
+        alive_s: float = math.inf,
+        topic: str = "",
     ) -> list[Reading]:
         """The readings, each after any held values that are due before it.
 
@@ -126,7 +131,7 @@ class Holder:
             for zone in self._peers.get(reading[0], ()):
                 zone.see(reading[2], now, out)
             if source:
-                self._keep(reading, source, now, alive_s)
+                self._keep(reading, source, now, alive_s, topic)
             out.append(reading)
         if source:
             if alive_s < math.inf:
@@ -134,12 +139,15 @@ class Holder:
             source.alive = True
         return out
 
-    def remember(self, readings: list[Reading], key: Hashable, alive_s: float) -> None:
+    def remember(self, readings: list[Reading], key: Hashable, alive_s: float, topic: str) -> None:
         """Retained values, to hold once their source shows that it is alive."""
         if source := self._source(key):
-            for tag, value, _ in readings:
-                if (zone := self._zone_of.get(tag)) and tag not in zone.held:
-                    zone.held[tag] = _Held(source, value, -math.inf, -1)
+            for tag, value, stamp in readings:
+                if (zone := self._zone_of.get(tag)) is None:
+                    continue
+                held, stamp = zone.held.get(tag), stamp or -math.inf
+                if held is None or stamp > held.stamp:  # it changed while the broker was lost
+                    zone.held[tag] = _Held(source, value, stamp, -1, topic)
                     source.until.setdefault(zone, math.inf if alive_s == math.inf else -math.inf)
 
     def tick(self, now: Now) -> list[Reading]:
@@ -158,10 +166,28 @@ class Holder:
         if zone := self._zone_of.get(tag):
             zone.held.pop(tag, None)
 
-    def suspend(self) -> None:
-        """Nothing is known to be alive until it is heard from again."""
-        for source in self._sources.values():
-            source.alive = False
+    def tags_on(self, topic: str, key: Hashable) -> list[str]:
+        """The source's held tags whose values came on this topic."""
+        source = self._sources.get(key)
+        found = _tags_of(source) if source else ()
+        return [tag for zone, tag in found if zone.held[tag].topic == topic]
+
+    def mark_bad(self, tags: Iterable[str], now: Now) -> list[Reading]:
+        """Their new values could not be read. Each is bad quality until it sends another."""
+        out: list[Reading] = []
+        for tag in tags:
+            if (zone := self._zone_of.get(tag)) and (held := zone.held.get(tag)):
+                time = min(zone.time(now), LAST_STAMP - 1)
+                zone.fill(time, out)
+                held.value = math.nan
+                out.append((tag, math.nan, time))
+        return out
+
+    def suspend(self, keys: Iterable[Hashable] | None = None) -> None:
+        """These sources, or all, are not known to be alive until they are heard from again."""
+        for key in self._sources if keys is None else keys:
+            if source := self._sources.get(key):
+                source.alive = False
 
     def _source(self, key: Hashable) -> _Source | None:
         if key is not None and key not in self._sources:
@@ -171,7 +197,9 @@ class Holder:
             self._sources[key] = _Source()
         return self._sources.get(key)
 
-    def _keep(self, reading: Reading, source: _Source, now: Now, alive_s: float) -> None:
+    def _keep(
+        self, reading: Reading, source: _Source, now: Now, alive_s: float, topic: str
+    ) -> None:
         tag, value, stamp = reading
         if (zone := self._zone_of.get(tag)) is None:
             return
@@ -180,10 +208,12 @@ class Holder:
         held = zone.held.get(tag)
         if held and stamp < held.stamp <= time:
             # Just behind, it came out of order. Far behind, it is history or a clock was reset.
-            if held.stamp - stamp > zone.trusted_s and value != held.value:
+            if math.isnan(value):
+                held.value = value  # bad quality may come with the time of the last good value
+            elif held.stamp - stamp > zone.trusted_s and value != held.value:
                 held.value, held.stamp = None, -math.inf
             return
-        zone.held[tag] = _Held(source, value, stamp, math.floor(stamp / zone.period))
+        zone.held[tag] = _Held(source, value, stamp, math.floor(stamp / zone.period), topic)
         source.until[zone] = time + alive_s
 
     def _renew(

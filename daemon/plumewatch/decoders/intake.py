@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from plumewatch.decoders.base import MAX_PAYLOAD_BYTES, Decoder, RejectedError
 from plumewatch.decoders.formats import json_decoder, plain_tag
 from plumewatch.decoders.holding import Holder
-from plumewatch.readings import Now, Reading
+from plumewatch.readings import CLOCK_IS_SET, Now, Reading
 from plumewatch.site import topics
 from plumewatch.site.inputs import Input
 from plumewatch.site.schema import Site
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_TOPIC = 1000  # characters
 SPARE_ROUTES = 10_000  # remembered topics, beyond two for each tag
+MAX_RETAINED_AGE_S = 300.0
 _OUR_TOPICS = "plumewatch/"
 
 
@@ -66,24 +67,22 @@ class Intake:
             if len(payload) > MAX_PAYLOAD_BYTES and route is not _IGNORE:
                 raise RejectedError("too large", f"it has over {MAX_PAYLOAD_BYTES:,} bytes")
             if retained and route.is_sparkplug:
-                raise RejectedError("retained", "Sparkplug messages may not be retained")
+                raise RejectedError("retained", "Sparkplug messages may not be retained", lost=())
             readings = route[0](payload, now)
         except RejectedError as error:
-            self._reject(topic, error.reason, str(error))
-            if not (readings := error.rest):
-                return readings
+            return self._refused(topic, route, error, retained, now)
         if self._holder is None or route.is_sparkplug:
-            return self._stamped(topic, readings) if retained else readings
+            return self._retained(topic, route, readings, now) if retained else readings
         if route.alive_word:
             return _status(self._holder, route, payload, retained, now)
-        if not retained:
-            return self._holder.merge(readings, route.source, now, route.alive_s)
-        self._holder.remember(readings, route.source, route.alive_s)
-        return self._stamped(topic, readings, counted=route.source is None)
+        if retained:
+            return self._retained(topic, route, readings, now)
+        return self._holder.merge(readings, route.source, now, route.alive_s, topic)
 
     def tick(self, now: Now) -> list[Reading]:
         """About once a second, while connected. Gives the held values that are due."""
         if self._sparkplug:
+            self._sparkplug.suspend_silent(now)
             self.requests += self._sparkplug.requests(now)
             for tag in self._sparkplug.take_ambiguous():
                 self.rejected["ambiguous"] += 1
@@ -104,12 +103,45 @@ class Intake:
         self.rejected[reason] += 1
         self.problem = f"on {topic[:100]!r}, {detail}."
 
-    def _stamped(self, topic: str, retained: list[Reading], counted: bool = True) -> list[Reading]:
-        """The broker's copy may be a dead sensor's last word. Only a stamp tells its age."""
-        stamped = [reading for reading in retained if reading[2] is not None]
-        if counted and len(stamped) < len(retained):
-            self._reject(topic, "retained", "it was retained and has no time, so it may be old")
-        return stamped
+    def _refused(
+        self, topic: str, route: _Route, error: RejectedError, retained: bool, now: Now
+    ) -> list[Reading]:
+        """What could be read, and bad quality for each held value that it may have replaced."""
+        self._reject(topic, error.reason, str(error))
+        holder, rest = self._holder, error.rest
+        if self._sparkplug and route.is_sparkplug:
+            unread = error.lost is None or bool(error.lost)
+            return rest + (self._sparkplug.unreadable(topic, now) if unread else [])
+        bad: list[Reading] = []
+        if holder and route.source is not None:
+            lost = holder.tags_on(topic, route.source) if error.lost is None else error.lost
+            bad = holder.mark_bad(sorted(set(lost) - {tag for tag, _, _ in rest}), now)
+        if retained:
+            return bad + self._retained(topic, route, rest, now)
+        if holder and rest:
+            rest = holder.merge(rest, route.source, now, route.alive_s, topic)
+        return bad + rest
+
+    def _retained(
+        self, topic: str, route: _Route, readings: list[Reading], now: Now
+    ) -> list[Reading]:
+        if self._holder:
+            self._holder.remember(readings, route.source, route.alive_s, topic)
+        return self._recent(topic, readings, now, counted=route.source is None)
+
+    def _recent(
+        self, topic: str, retained: list[Reading], now: Now, counted: bool = True
+    ) -> list[Reading]:
+        """The broker's copy may be a dead sensor's last value. Only a timestamp tells its age."""
+        recent: list[Reading] = [
+            (tag, value, stamp)
+            for tag, value, stamp in retained
+            if stamp and now.wall >= CLOCK_IS_SET and abs(now.wall - stamp) <= MAX_RETAINED_AGE_S
+        ]
+        if counted and len(recent) < len(retained):
+            detail = "it was retained and has no recent timestamp, so it may be old"
+            self._reject(topic, "retained", detail)
+        return recent
 
     def _add_route(self, topic: str) -> _Route:
         if len(topic) > MAX_TOPIC:

@@ -73,7 +73,7 @@ def decoder(settings: Input, before: str, after: str) -> Decoder:
                 time = stamp(entry.get("t") or message.get("timestamp") or None, now)
                 batch.add(tag, flagged(number(entry.get("v")), quality), time)
             except ValueError as error:
-                batch.refuse("bad time", error)
+                batch.refuse("bad time", error, lost=[tag])
         return batch.done()
 
     def stamp(time: object, now: Now) -> float | None:

@@ -1,6 +1,7 @@
 """`format = "json"` with paths, which covers Telegraf, Neuron, LoRaWAN servers and the like."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -46,6 +47,13 @@ def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
             if field not in not_readings:
                 batch.add(before + field + after, value if has_flags else number(value), stamp)
 
+    def tags_of(record: Any) -> list[str] | None:
+        with suppress(RejectedError):
+            before, after = name_parts(record)
+            names = [field for field, _ in fields(record)] if settings.values else [""]
+            return [before + field + after for field in names]
+        return None
+
     def decode(payload: bytes, now: Now) -> list[Reading]:
         message = parse_json(payload)
         records, sent = follow(message, records_path), follow(message, time_path)
@@ -54,10 +62,9 @@ def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
         for record in records if type(records) is list else [message]:
             try:
                 read(message, record, sent, has_flags, now, batch)
-            except RejectedError as error:
-                batch.refuse(error.reason, error)
-            except ValueError as error:
-                batch.refuse("bad time", error)
+            except (RejectedError, ValueError) as error:
+                reason = error.reason if isinstance(error, RejectedError) else "bad time"
+                batch.refuse(reason, error, tags_of(record))
         return batch.done()
 
     return decode

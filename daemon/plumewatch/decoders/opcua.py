@@ -43,7 +43,7 @@ def decoder(settings: Input, template: str, topic_part: str) -> Decoder:
                     known, known_time = stamp(time, now), time
                 batch.add(before + name + after, value, sent if known is None else known)
             except ValueError as error:
-                batch.refuse("bad time", error)
+                batch.refuse("bad time", error, lost=[before + name + after])
 
     def decode(payload: bytes, now: Now) -> list[Reading]:
         batch = Batch()

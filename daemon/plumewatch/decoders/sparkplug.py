@@ -1,5 +1,10 @@
-"""Sparkplug B sessions: births name the metrics, data refer to them, and deaths end them."""
+"""Sparkplug B sessions: births name the metrics, data refer to them, and deaths end them.
 
+A node that disconnects cleanly may send no death, and a steady one sends no data. Only a rebirth
+request tells them apart, since the specification obliges a node to answer it.
+"""
+
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +18,7 @@ from plumewatch.site.inputs import Input
 MAX_DEVICES = 20_000  # nodes count too
 REBIRTH_INTERVAL_S = 30.0  # for each node
 REBIRTHS_PER_TICK = 20
+DEFAULT_ALIVE_S = 180.0  # a silent node is asked from half of this on, so three times
 _LEVELS = dict.fromkeys(("NBIRTH", "NDATA", "NDEATH"), 4) | dict.fromkeys(
     ("DBIRTH", "DDATA", "DDEATH"), 5
 )
@@ -33,10 +39,17 @@ class _Device:
 @dataclass(slots=True)
 class _Node:
     may_ask: bool
+    alive_s: float
     devices: dict[str, _Device] = field(default_factory=dict)
     session: int | None = None  # bdSeq
     sequence: int | None = None
     asked_at: float = -REBIRTH_INTERVAL_S
+    heard_at: float = math.inf  # monotonic
+    is_suspended: bool = False  # silent for `alive_s`, so that its values are not held
+
+    @property
+    def is_read(self) -> bool:
+        return any(device.metrics for device in self.devices.values())
 
 
 class Sparkplug:
@@ -46,7 +59,7 @@ class Sparkplug:
         self._tags, self._holder, self._survey = tags, holder, survey
         self._nodes: dict[NodeId, _Node] = {}
         self._devices = 0
-        self._unborn: dict[NodeId, None] = {}  # whose births are wanted, oldest first
+        self._unborn: set[NodeId] = set()  # whose births are wanted
         self._owners: dict[str, str | None] = {}  # the full name behind each shortened tag
         self._ambiguous: set[str] = set()
 
@@ -58,7 +71,7 @@ class Sparkplug:
             exact = not {"+", "#"} & set(one_group + one_node)
             if exact and one_group == group and node in ("+", "#", one_node):
                 self._node((one_group, one_node), settings)
-                self._unborn[one_group, one_node] = None
+                self._unborn.add((one_group, one_node))
 
     def decoder(self, settings: Input, topic: str) -> Decoder | None:
         """None for commands and host states."""
@@ -71,40 +84,76 @@ class Sparkplug:
         def decode(payload: bytes, now: Now) -> list[Reading]:
             message = wire.parse(payload)
             node = self._node((group, node_name), settings)
+            in_sequence = True
             if kind == "NBIRTH":
                 node.sequence = message.seq
             elif kind != "NDEATH" and message.HasField("seq"):
                 if node.sequence is None or (message.seq - node.sequence) % 256 > 1:
-                    self._unborn[group, node_name] = None  # a change may have been lost
+                    self._unborn.add((group, node_name))  # a change may have been lost
+                    in_sequence = False
                 node.sequence = message.seq
+            if kind != "NDEATH":  # the broker sends that
+                node.heard_at = now.monotonic
+                if node.is_suspended:
+                    self._resume((group, node_name), node, in_sequence and kind != "NBIRTH", now)
             return handle((group, node_name, device), node, message, now)
 
         return decode
 
+    def unreadable(self, topic: str, now: Now) -> list[Reading]:
+        """It may have changed any value of its device, or of its node. A rebirth restores them."""
+        _, group, _, node_name, *named = topic.split("/")
+        if (node := self._nodes.get((group, node_name))) is None:
+            return []
+        devices = [d for name, d in node.devices.items() if not named or name in named]
+        tags = [tag for device in devices for tag, _ in device.metrics.values()]
+        if tags:
+            self._unborn.add((group, node_name))
+        return self._holder.mark_bad(tags, now)
+
+    def suspend_silent(self, now: Now) -> None:
+        for key, node in self._nodes.items():
+            if not node.is_suspended and now.monotonic - node.heard_at >= node.alive_s:
+                node.is_suspended = True
+                self._holder.suspend((*key, name) for name in node.devices)
+
     def requests(self, now: Now) -> list[tuple[str, bytes]]:
-        due = [
+        wanted = [
             key
-            for key in self._unborn
-            if self._nodes[key].may_ask
-            and now.monotonic - self._nodes[key].asked_at >= REBIRTH_INTERVAL_S
-        ][:REBIRTHS_PER_TICK]
+            for key, node in self._nodes.items()
+            if node.may_ask
+            and now.monotonic - node.asked_at >= REBIRTH_INTERVAL_S
+            and (
+                key in self._unborn
+                or (now.monotonic - node.heard_at >= node.alive_s / 2 and node.is_read)
+            )
+        ]
+        due = sorted(wanted, key=lambda key: self._nodes[key].asked_at)[:REBIRTHS_PER_TICK]
         for key in due:
             self._nodes[key].asked_at = now.monotonic
-            self._unborn[key] = self._unborn.pop(key)  # to the back, until its birth comes
         return [(f"spBv1.0/{g}/NCMD/{node}", wire.rebirth_request(now.wall)) for g, node in due]
 
     def reset(self) -> None:
         """Births and deaths travel at QoS 0, so any may have been missed, and aliases with them."""
         for key, node in self._nodes.items():
-            if any(device.metrics for device in node.devices.values()):
-                self._unborn[key] = None
+            if node.is_read:
+                self._unborn.add(key)
             self._forget(key, node, list(node.devices))
 
     def _node(self, key: NodeId, settings: Input) -> _Node:
         if key not in self._nodes:
             self._make_room()
-            self._nodes[key] = _Node(settings.rebirth)
+            self._nodes[key] = _Node(settings.rebirth, settings.alive_s or DEFAULT_ALIVE_S)
         return self._nodes[key]
+
+    def _resume(self, key: NodeId, node: _Node, missed_nothing: bool, now: Now) -> None:
+        """The values from before a silence are still true only if no message was lost in it."""
+        node.is_suspended = False
+        for name in node.devices:
+            if missed_nothing:
+                self._holder.merge([], (*key, name), now)
+            else:
+                self._holder.forget((*key, name))
 
     def _make_room(self) -> None:
         """Past the limit, nodes that the site does not read give way."""
@@ -114,7 +163,7 @@ class Sparkplug:
             self._forget(key, node, [name for name, d in node.devices.items() if not d.metrics])
             if not node.devices:
                 del self._nodes[key]
-                self._unborn.pop(key, None)
+                self._unborn.discard(key)
         if len(self._nodes) + self._devices >= MAX_DEVICES:
             raise RejectedError("too large", f"there are over {MAX_DEVICES:,} nodes and devices")
 
@@ -127,22 +176,23 @@ class Sparkplug:
         key, name = source[:2], source[2]
         self._make_room()
         self._nodes[key] = node
+        due = [] if name else self._holder.tick(now)  # or a rebirth could leave a frame empty
         self._forget(key, node, [name] if name else list(node.devices))
         if not name:
             node.session = _session(message)
-            self._unborn.pop(key, None)
+            self._unborn.discard(key)
         device = node.devices[name] = self._declared(source, message)
         self._devices += 1
-        return self._read(source, device, message, now, birth=True)
+        return due + self._read(source, device, message, now, birth=True)
 
     def _data(self, source: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
         if device := node.devices.get(source[2]):
             return self._read(source, device, message, now)
-        self._unborn[source[:2]] = None
+        self._unborn.add(source[:2])
         # Metrics that carry their own names can be read meanwhile, but not held.
         readings = self._read(None, self._declared(source, message), message, now)
         if any(not metric.name for metric in message.metrics):
-            raise RejectedError("no birth", "its aliases are unknown until a birth", readings)
+            raise RejectedError("no birth", "its aliases are unknown until a birth", readings, ())
         return readings
 
     def _death(self, source: DeviceId, node: _Node, message: Any, _: Now) -> list[Reading]:
@@ -150,7 +200,7 @@ class Sparkplug:
             self._forget(source[:2], node, [source[2]])
         elif _session(message) in (None, node.session) or node.session is None:
             self._forget(source[:2], node, list(node.devices))  # else an older session's will
-            self._unborn.pop(source[:2], None)  # it sends its births unasked when it returns
+            self._unborn.discard(source[:2])  # it sends its births unasked when it returns
         return []
 
     def _declared(self, source: DeviceId, message: Any) -> _Device:

@@ -14,11 +14,12 @@ Filter = Annotated[str, Meta(max_length=1000)]
 JsonPath = Annotated[str, Meta(min_length=1, max_length=250)]
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+MIN_SPARKPLUG_ALIVE_S = 60  # twice the time between two rebirth requests
 _JSON = ("json", "kepware", "opcua")
 _FORMATS_OF_KEY = {
     **dict.fromkeys(("records", "values", "value", "time", "quality", "errors"), ("json",)),
     "good_quality": ("json",),
-    **dict.fromkeys(("tag", "timezone", "on_change"), _JSON),
+    **dict.fromkeys(("tag", "timezone", "on_change", "alive_topic", "alive_payload"), _JSON),
 }
 
 
@@ -40,7 +41,9 @@ class Input(Section, frozen=True, kw_only=True):
     alive_s: Positive | None = None  # the source is alive for this long after any message
     alive_topic: Filter | None = None  # carries the source's heartbeat, or its status and will
     alive_payload: Tag | None = None  # the word on `alive_topic` that means alive: "online"
-    rebirth: bool = True  # ask a Sparkplug node for its births when they were missed
+    rebirth: bool = (
+        True  # ask a Sparkplug node for its births when it is silent or they were missed
+    )
 
     @property
     def has_paths(self) -> bool:
@@ -53,14 +56,20 @@ class Input(Section, frozen=True, kw_only=True):
                 raise ValueError(f'`{key}` does not apply to format = "{self.format}"; remove it')
         if self.format == "sparkplug":
             self._check_sparkplug()
-        self._check_tag()
-        self._check_holding()
+        else:
+            self._check_tag()
+            self._check_holding()
 
     def _check_sparkplug(self) -> None:
         if not re.fullmatch(r"spBv1\.0/([^/]+/(\+/([^/]+/)?)?)?#", self.topic):
             raise ValueError(
                 "a Sparkplug topic must take in every message of its nodes: "
                 'use "spBv1.0/#", "spBv1.0/GROUP/#" or "spBv1.0/GROUP/+/NODE/#"'
+            )
+        if self.rebirth and self.alive_s and self.alive_s < MIN_SPARKPLUG_ALIVE_S:
+            raise ValueError(
+                f"`alive_s` must be at least {MIN_SPARKPLUG_ALIVE_S}, "
+                "so that a steady node can be asked for a rebirth in time"
             )
 
     def _check_tag(self) -> None:

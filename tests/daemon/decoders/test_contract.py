@@ -26,6 +26,8 @@ class Feed:
     def __init__(self, name):
         self.producer = PRODUCERS[name]
         self.intake = intake_for(self.producer.input)
+        # Only Sparkplug holds values here, and a message that cannot be read makes them bad.
+        self.after_junk = [(tag, "bad", T - 1) for tag in ("GD1", "GD2") if name == "sparkplug"]
         self.send(self.producer.greet({"GD1": 0, "GD2": 0}, T - 1))
         self.topic, self.payload = self.producer.publish({"GD1": 1.5}, T)[0]
 
@@ -62,14 +64,14 @@ def test_a_wild_value_never_passes_as_a_number(feed, wild):
     "junk", [b"\xff\xfe\x01", b"not json", b"[" * 100_000, b"9" * (MAX_PAYLOAD_BYTES + 1)], ids=len
 )
 def test_junk_is_counted_and_the_next_message_is_read(feed, junk):
-    assert feed.send([(feed.topic, junk)]) == []
+    assert feed.send([(feed.topic, junk)]) == feed.after_junk
     assert feed.intake.rejected.total() == 1
     assert feed.topic in feed.intake.problem
     assert feed.read({"GD1": 7}) == [("GD1", 7, T)]
 
 
-def test_a_truncated_message_gives_nothing(feed):
-    assert feed.send([(feed.topic, feed.payload[:-3])]) == []
+def test_a_truncated_message_gives_no_value(feed):
+    assert feed.send([(feed.topic, feed.payload[:-3])]) == feed.after_junk
     assert feed.intake.rejected == {"malformed": 1}
 
 

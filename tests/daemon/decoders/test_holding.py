@@ -2,8 +2,10 @@
 
 import math
 
+import pytest
+
 from plumewatch.readings import Now
-from tests.support.payloads import encode, intake_for
+from tests.support.payloads import encode, intake_for, shown
 
 T = 1_704_448_800.0
 YEAR = 365 * 86_400
@@ -39,6 +41,11 @@ class Bench:
             if name == tag and stamp is not None:
                 found.setdefault(int((stamp - start) // 60), []).append(value)
         return found
+
+    def last_frame(self):
+        """Each tag's value in the minute that has just ended."""
+        start = self.now.wall - 60
+        return {tag: value for tag, value, t in shown(self.readings) if t and t > start}
 
 
 def test_a_steady_value_is_held_while_a_heartbeat_lasts_and_no_longer():
@@ -170,6 +177,84 @@ def test_bad_quality_is_held_as_bad():
     bench.send("plant/GD1", None, T + 1)
     bench.wait(2)
     assert math.isnan(*bench.frames("GD1")[1])
+
+
+def test_bad_quality_with_an_earlier_timestamp_still_ends_the_good_value():
+    bench = Bench(alive_s=600)
+    bench.send("plant/GD1", 0, T)
+    bench.send("plant/GD1", None, T - 5)
+    bench.wait(2)
+    assert bench.last_frame() == {"GD1": "bad"}
+
+
+@pytest.mark.parametrize("alive", [BY_STATUS, {"alive_s": 600}])
+@pytest.mark.parametrize(
+    "junk",
+    [b"nan", b"", b"ERR", b'{"value":"x"}', b"{}", b'{"value":1,"time":"x"}', b"9" * 2_000_001],
+    ids=lambda junk: junk[:20],
+)
+def test_an_unreadable_message_makes_its_own_tag_bad_until_the_next_value(junk, alive):
+    bench = Bench("plant/+", **alive)
+    for tag in "GD1", "GD2":
+        bench.send(f"plant/{tag}", b"0.0")
+    bench.send("plant/GD1", junk)
+    assert shown(bench.readings[2:]) == [("GD1", "bad", T)]
+    bench.wait(2)
+    assert bench.last_frame() == {"GD1": "bad", "GD2": 0}
+    bench.send("plant/GD1", b"1.0")
+    bench.wait(2)
+    assert bench.last_frame() == {"GD1": 1, "GD2": 0}
+
+
+def records(**values):
+    return [{"id": tag, "v": value} for tag, value in values.items()]
+
+
+RECORDS = {"records": "values", "value": "v", "time": "t", "tag": "{id}"}
+LATE = {"id": "GD2", "v": 1, "t": "noon"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "entries", "held"),
+    [
+        (RECORDS, None, ["bad", "bad", 0]),
+        (RECORDS, [{"id": "GD2", "error": 2014}], [0, "bad", 0]),
+        (RECORDS, [LATE], [0, "bad", 0]),
+        (RECORDS, [*records(GD1=1), {"v": 9}], [1, "bad", 0]),
+        ({"format": "kepware"}, None, ["bad", "bad", 0]),
+        ({"format": "kepware"}, [LATE], [0, "bad", 0]),
+        ({"format": "kepware"}, [*records(GD1=1), {"v": 9}], [1, "bad", 0]),
+    ],
+)
+def test_a_message_with_many_tags_spoils_those_that_it_may_have_changed(settings, entries, held):
+    bench = Bench(tags=("GD1", "GD2", "GD3"), alive_s=600, **settings)
+    bench.send("plant/a", encode({"values": records(GD1=0, GD2=0)}))
+    bench.send("plant/b", encode({"values": records(GD3=0)}))
+    bench.send("plant/a", encode({"values": entries}) if entries else b'{"values":[{"id":"G')
+    bench.wait(2)
+    assert bench.last_frame() == dict(zip(["GD1", "GD2", "GD3"], held, strict=True))
+
+
+def test_an_old_retained_value_is_no_reading_but_is_held_once_its_publisher_is_alive():
+    bench = Bench("plant/+", **BY_STATUS)
+    bench.send("plant/GD1", 3, T - 30 * 86_400, retained=True)
+    bench.wait(2)
+    assert bench.readings == []
+    bench.send("status/GD1", b"online", retained=True)
+    bench.wait(1)
+    assert bench.readings == [("GD1", 3, T + 150)]
+
+
+def test_a_value_that_changed_while_the_broker_was_lost_replaces_the_held_one():
+    bench = Bench("plant/+", **BY_STATUS)
+    bench.send("plant/GD1", 0, T)
+    bench.intake.reset()
+    bench.wait(20)
+    bench.send("status/GD1", b"online", retained=True)
+    for value, stamp in (50, T + 60), (7, T - 60):
+        bench.send("plant/GD1", value, stamp, retained=True)
+    bench.wait(2)
+    assert bench.last_frame() == {"GD1": 50}
 
 
 def test_a_reference_is_never_carried_forward():

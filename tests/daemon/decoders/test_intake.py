@@ -10,8 +10,9 @@ from paho.mqtt.client import topic_matches_sub
 from plumewatch.decoders import intake as module
 from plumewatch.readings import Now
 from plumewatch.site import topics
-from tests.support.payloads import intake_for, kepware
+from tests.support.payloads import encode, intake_for, kepware
 
+T = 1_704_448_800.0
 NOW = Now(1e9, 0)
 TOPICS = ["/".join(levels) for n in (1, 2, 3, 4) for levels in product(["a", "b", ""], repeat=n)]
 FILTERS = st.builds(
@@ -64,11 +65,31 @@ def test_our_own_and_the_brokers_topics_are_not_readings(topic):
     assert (intake.decode(topic, b"1", False, NOW), intake.rejected) == ([], {})
 
 
-def test_a_retained_value_counts_only_with_a_stamp():
+@pytest.mark.parametrize(
+    ("wall", "stamp", "counts"),
+    [
+        (T, T - 290, True),
+        (T, T + 5, True),
+        (T, None, False),
+        (T, T - 310, False),
+        (T, T - 30 * 86_400, False),
+        (T, T + 86_400, False),
+        (100, T, False),  # the gateway has booted in 1970
+        (100, 90, False),  # and so had the device, at some time
+    ],
+)
+def test_a_retained_value_counts_only_with_a_recent_timestamp(wall, stamp, counts):
     intake = intake_for(plain("plant/#"))
-    assert intake.decode("plant/GD1", b"40", True, NOW) == []
-    assert intake.rejected == {"retained": 1}
-    assert intake.decode("plant/GD1", b'{"value":4,"time":5e8}', True, NOW) == [("GD1", 4, 5e8)]
+    readings = intake.decode("plant/GD1", encode({"value": 60, "time": stamp}), True, Now(wall, 0))
+    assert readings == ([("GD1", 60, stamp)] if counts else [])
+    assert intake.rejected == ({} if counts else {"retained": 1})
+
+
+def test_a_retained_message_gives_only_its_recent_readings():
+    intake = intake_for({"topic": "k", "format": "kepware"})
+    values = [{"id": tag, "v": 60, "t": t * 1000} for tag, t in (("GD1", T - 9e5), ("GD2", T))]
+    for entries in values, [*values, "junk"]:
+        assert intake.decode("k", encode({"values": entries}), True, Now(T, 0)) == [("GD2", 60, T)]
 
 
 def test_endless_new_topics_do_not_grow_memory(monkeypatch):

@@ -6,6 +6,7 @@ import pytest
 
 from plumewatch.decoders import sparkplug
 from plumewatch.decoders.sparkplug_wire import Payload
+from plumewatch.errors import UserError
 from plumewatch.readings import Now
 from tests.support.broker import wait_until
 from tests.support.daemon import Daemon
@@ -25,8 +26,9 @@ T = 1_704_448_800.0
 class Edge:
     """A node that numbers its messages as the specification says."""
 
-    def __init__(self, tags=("GD1", "GD2"), topic="spBv1.0/#", **settings):
-        self.intake = intake_for({"topic": topic, "format": "sparkplug", **settings}, tags=tags)
+    def __init__(self, tags=("GD1", "GD2"), topic="spBv1.0/#", period_s=60, **settings):
+        settings |= {"topic": topic, "format": "sparkplug"}
+        self.intake = intake_for(settings, tags=tags, period_s=period_s)
         self.seconds = self.seq = 0
 
     @property
@@ -195,6 +197,75 @@ def test_a_lost_connection_ends_holding_and_asks_again():
     assert set(edge.asked()) == {"spBv1.0/Plant/NCMD/Edge"}
 
 
+@pytest.mark.parametrize(
+    ("settings", "alive_s", "requests"),
+    [({}, 180, 3), ({"alive_s": 600}, 600, 10), ({"rebirth": False}, 180, 0)],
+)
+def test_a_node_that_stops_with_no_death_is_asked_and_then_not_held(settings, alive_s, requests):
+    edge = Edge(period_s=1, **settings)
+    edge.send("NBIRTH", born("GD1"))
+    edge.send("DBIRTH", born("GD2"), device="A")
+    assert edge.asked(alive_s // 2 - 1) == []
+    assert len(edge.asked(alive_s // 2 - 1)) == requests
+    assert edge.wait(1) == {"GD1": 1, "GD2": 1}
+    assert edge.wait(600) == {}
+    assert len(edge.asked()) == (21 if requests else 0)
+
+
+@pytest.mark.parametrize("period_s", [1, 5, 60])
+@pytest.mark.parametrize("alive_s", [60, 180])
+def test_a_steady_node_that_answers_has_a_value_in_every_frame(period_s, alive_s):
+    edge, readings, requests = Edge(period_s=period_s, alive_s=alive_s), [], 0
+    for second in range(1800):
+        edge.seconds = second + 0.1
+        if second == 0 or edge.intake.requests:
+            requests += len(edge.intake.requests)
+            edge.intake.requests.clear()
+            readings += edge.send("NBIRTH") + edge.send("DBIRTH", born("GD1"), device="A")
+        edge.seconds = second + 0.2
+        readings += edge.intake.tick(edge.now)
+    frames = {(stamp - T) // period_s for _, value, stamp in readings if value == 1}
+    assert frames >= set(range(1800 // period_s - 1))
+    assert 0 < requests <= 1800 / (alive_s / 2)
+
+
+def test_any_message_shows_that_a_node_is_alive_and_other_nodes_are_not_asked():
+    edge = Edge()
+    edge.send("NBIRTH", born("unread"), node="Other")
+    edge.send("NBIRTH", born("GD1"))
+    for _ in range(10):
+        edge.send("NDATA", {"alias": 99, "double_value": 5})
+        assert edge.asked(60) == []
+    assert edge.wait(60) == {"GD1": 1}
+
+
+@pytest.mark.parametrize(("missed", "held"), [(0, {"GD1": 5, "GD2": 1}), (1, {"GD1": 5})])
+def test_after_a_silence_the_old_values_are_held_only_if_nothing_was_missed(missed, held):
+    edge = Edge(rebirth=False)
+    edge.send("NBIRTH", born("GD1"))
+    edge.send("DBIRTH", born("GD2"), device="A")
+    edge.wait(600)
+    edge.seq += missed
+    assert edge.send("NDATA", {"alias": 1, "double_value": 5}) == [("GD1", 5, T + 600)]
+    assert edge.wait(120) == held
+
+
+def test_alive_s_must_leave_time_for_a_rebirth():
+    with pytest.raises(UserError, match="`alive_s` must be at least 60"):
+        Edge(alive_s=20)
+
+
+@pytest.mark.parametrize(("topic", "other"), [("DDATA/Edge/A", 1), ("NDEATH/Edge", "bad")])
+def test_an_unreadable_message_makes_held_values_bad_and_asks_for_a_rebirth(topic, other):
+    edge = Edge()
+    edge.send("NBIRTH")
+    edge.send("DBIRTH", born("GD1"), device="A")
+    edge.send("DBIRTH", born("GD2"), device="B")
+    edge.intake.decode(f"spBv1.0/Plant/{topic}", b"\xff\xfe", False, edge.now)
+    assert edge.asked() == ["spBv1.0/Plant/NCMD/Edge"]
+    assert edge.wait(120) == {"GD1": "bad", "GD2": other}
+
+
 def test_members_of_a_template_are_tags():
     edge = Edge(["GD1/LEL"])
     members = {"metrics": [{"name": b"LEL", "datatype": 2, "int_value": 1}]}
@@ -206,9 +277,10 @@ def test_members_of_a_template_are_tags():
 @pytest.mark.parametrize("compress", [zlib.compress, gzip.compress])
 def test_compressed_payloads_are_read_up_to_the_size_limit(compress):
     intake = Edge().intake
-    for body, readings in (sparkplug_message([born("GD1")], T), 1), (bytes(5_000_000), 0):
+    for body, value in (sparkplug_message([born("GD1")], T), 1), (bytes(5_000_000), "bad"):
         payload = sparkplug_message(uuid=b"SPBV1.0_COMPRESSED", body=compress(body))
-        assert len(intake.decode("spBv1.0/P/NBIRTH/E", payload, False, Now(T, 0))) == readings
+        readings = intake.decode("spBv1.0/P/NBIRTH/E", payload, False, Now(T, 0))
+        assert shown(readings) == [("GD1", value, T)]
     assert intake.rejected == {"too large": 1}
 
 
