@@ -17,6 +17,7 @@ from plumewatch.units import GasUnit
 
 _MAX_LISTED = 200
 _UNKNOWN = "?"
+_USUAL_LEL_SET_POINTS = "high = 20, high_high = 40"
 _UNITS = {unit.casefold(): unit for unit in (*get_args(GasUnit), "mA")} | {"lel": "%LEL"}
 
 
@@ -80,12 +81,18 @@ def _area(area: AreaPlan, survey: Survey, answers: Answers) -> Iterator[str]:
         yield '# wind = { speed = "TAG", direction = "TAG", unit = "m/s" }'
     yield "# A position is [east, north, up], or [latitude, longitude, metres up]."
     yield '# A unit is "ppm", "%vol" or "%LEL"; or "mA" with loop = { unit = "%LEL", span = 100 }.'
-    yield "# Add `high` and `high_high` for set points. Remove any tag that is not a gas detector."
+    units = [_unit(place, answers) for place in area.detectors]
+    if "%LEL" in units:
+        yield "# The %LEL detectors have usual set points. Change them to match the site's own."
+    if set(units) != {"%LEL"}:
+        yield "# A detector with no `high` or `high_high` has no set point. Add the site's own,"
+        yield f"# in the detector's unit. For %LEL, the usual ones are {_USUAL_LEL_SET_POINTS}."
+    yield "# Remove any tag that is not a gas detector."
     yield "detectors = ["
-    for place in area.detectors:
-        stated = place.unit or answers.unit or _UNKNOWN
-        unit = _toml(_UNITS.get(stated.casefold().replace(" ", ""), stated))
-        entry = f"tag = {_toml(place.name)}, position = {_position(place)}, unit = {unit}"
+    for place, unit in zip(area.detectors, units, strict=True):
+        entry = f"tag = {_toml(place.name)}, position = {_position(place)}, unit = {_toml(unit)}"
+        if unit == "%LEL":
+            entry += f", {_USUAL_LEL_SET_POINTS}"
         yield f"  {{ {entry} }},  # {_seen(place.name, survey)}"
     yield "]"
     yield "# The equipment that could leak. An alarm names one of these."
@@ -93,6 +100,11 @@ def _area(area: AreaPlan, survey: Survey, answers: Answers) -> Iterator[str]:
     for place in area.sources or [Place(name=_UNKNOWN)]:
         yield f"  {{ name = {_toml(place.name)}, position = {_position(place)} }},"
     yield "]"
+
+
+def _unit(place: Place, answers: Answers) -> str:
+    stated = place.unit or answers.unit or _UNKNOWN
+    return _UNITS.get(stated.casefold().replace(" ", ""), stated)
 
 
 def _position(place: Place) -> str:

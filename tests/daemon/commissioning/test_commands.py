@@ -102,6 +102,20 @@ def test_with_no_table_only_what_the_broker_cannot_tell_is_left(cli, broker):
     assert Path("site.toml").read_text() == text
 
 
+def test_init_gives_lel_detectors_usual_set_points(cli, broker):
+    Path("positions.csv").write_text(
+        "name,x,y,z,unit\nGD1,0,20,2,% lel\nGD2,20,0,2,ppm\nTank,0,0,1,\n"
+    )
+    with publishing(broker, lambda n: [("plant/GD1", b'{"value":">100"}'), ("plant/GD2", b"2")]):
+        address = f"127.0.0.1:{broker.port}"
+        cli("init", address, "--positions", "positions.csv", "--gas", "methane", "--seconds", 1)
+    detectors = load_site(Path("site.toml")).areas[0].detectors
+    assert [(d.high, d.high_high) for d in detectors] == [(20, 40), (None, None)]
+    text = Path("site.toml").read_text()
+    assert "Change them to match the site's own" in text
+    assert "high_high = 40 },  # over-range" in text
+
+
 def test_a_silent_or_absent_broker_is_explained_and_nothing_is_written(cli, broker, tmp_path):
     status, said = cli("init", f"127.0.0.1:{broker.port}", "--seconds", 0.1)
     assert (status, "no topic carried a reading" in said) == (2, True)

@@ -38,6 +38,11 @@ def test_each_tag_shows_its_value_unit_and_age():
     ]
 
 
+def test_over_range_is_shown_in_words():
+    first, *_ = rows(*surveyed({"A": lambda n: "Over Range"}), Now(START + 552, 552))
+    assert first[:3] == ("A", "yard detector", "over-range")
+
+
 @pytest.mark.parametrize(
     ("trouble", "words"),
     [
@@ -46,6 +51,7 @@ def test_each_tag_shows_its_value_unit_and_age():
         ({"values": {"from": lambda n: 4.1 + n / 9}}, "'from': every direction was under 6.3"),
         ({"values": {"A": lambda n: 2.5}}, "'A': the value never changed"),
         ({"values": {"A": lambda n: None}}, "'A': the source marks it bad"),
+        ({"values": {"A": lambda n: ">100" if n > 5 else n}}, "'A': it is over-range"),
         ({"values": {"speed": lambda n: 300 + n}}, "'speed': the value is unlikely in m/s"),
         ({"values": {"other": lambda n: "on"}}, "10 payloads could not be read"),
         ({"values": {"A": lambda n: 4 + n / 999}, "detector": {"unit": "%LEL"}}, 'unit = "mA"'),
