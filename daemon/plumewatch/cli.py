@@ -15,6 +15,7 @@ COMMANDS = {
     "replay": "run the core over recorded readings",
     "alarms": "list the alarms that need attention",
     "ack": "acknowledge an alarm",
+    "close": "close a leak alarm that is waiting for evidence",
     "shelve": "set an alarm aside for a time",
     "inhibit": "ignore a detector for a time, as for a bump test",
     "history": "show or export past alarms and operator actions",

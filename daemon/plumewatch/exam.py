@@ -14,7 +14,7 @@ from plumewatch.site.schema import Site
 from plumewatch.tables.records import read_records
 
 
-class _Row(Struct):
+class ReleaseRow(Struct):
     start: datetime
     end: datetime
     source: str
@@ -32,7 +32,7 @@ class Exam:
         self._releases: dict[str, list[LoggedRelease]] = {name: [] for name in self._periods}
         self._alarms: dict[str, list[LeakAlarm]] = {name: [] for name in self._periods}
         self._spans: dict[str, tuple[float, float]] = {}
-        for row in read_records(log, _Row, site.tables):
+        for row in read_records(log, ReleaseRow, site.tables):
             area, source = _place_of(row, site, log)
             times = row.start.timestamp(), row.end.timestamp()
             self._releases[area].append(LoggedRelease(*times, source, row.rate_kg_h))
@@ -58,7 +58,7 @@ class Exam:
         ]
 
 
-def _place_of(row: _Row, site: Site, log: Path) -> tuple[str, str]:
+def _place_of(row: ReleaseRow, site: Site, log: Path) -> tuple[str, str]:
     areas = [a for a in site.areas if (row.area or a.name).casefold() == a.name.casefold()]
     places = [(area.name, source.name) for area in areas for source in area.sources]
     matches = [place for place in places if place[1] == row.source]

@@ -30,6 +30,7 @@ from plumewatch_export.trials.winds import bearings
 
 _TRIES = 12  # winds
 _WIND_M_S, _SWAY_DEG = 3.0, 25.0
+_CLEAN_AIR_S = 3600.0  # after the leak, in which its alarm clears
 ECHO_WAIT_S = 15.0
 
 
@@ -74,7 +75,7 @@ def _attempts(area: Area, model: Model, source: int, rate_kg_h: float) -> Iterat
     """The wind sways about the line from the source to a detector, nearest first."""
     layout = Layout.of(area)
     leaking = usual_frames(layout)
-    frames = LEAD + 2 * leaking
+    frames = LEAD + leaking + math.ceil(_CLEAN_AIR_S / layout.period_s)
     nearest = np.resize(np.argsort(layout.distances[:, source]), _TRIES)
     for n, toward in enumerate(layout.detectors[nearest] - layout.sources[source]):
         sway = _SWAY_DEG * np.sin(np.arange(frames) * 2 * math.tau / leaking)

@@ -10,9 +10,18 @@ import numpy as np
 
 from plumewatch.store.store import FILE
 from tests.faults.rig import LAST_WORD
-from tests.faults.yard import CYCLE, GASES, HIGH_PPM, QUIET
+from tests.faults.yard import GASES, HIGH_PPM
 
-WRONGS = ("lost", "out of order", "altered", "falsely cleared", "raised twice", "spurious")
+WRONGS = (
+    "lost",
+    "out of order",
+    "altered",
+    "falsely cleared",
+    "cleared late",
+    "raised twice",
+    "spurious",
+)
+CLEAR_WITHIN_S = 1800
 
 
 def audit(rig, leaks=True):
@@ -79,24 +88,16 @@ def _audit_set_point(yard, column, alarms):
 
 
 def _audit_leaks(rig, alarms):
-    """The model may miss a leak, or clear too soon, with no fault at all: that is not counted.
-
-    Nor is a late clear, whose time varies by half an hour with the frames that were seen. Any
-    clear that the daemon did decide on is in its history, and must have been heard.
-    """
-
-    def tally(alarms):
-        changes = list(_changes(rig.yard, alarms))
-        raised = Counter((frame - QUIET) // CYCLE for frame, active in changes if active)
-        early = Counter(f // CYCLE for f, active in changes if not active and f % CYCLE >= QUIET)
-        return raised, early
-
-    raised, early = tally(alarms)
-    due, due_early = tally(undisturbed(rig, "/leak"))
-    assert due, "the model noticed no leak, so there is nothing to compare"
-    return {
-        "leaks": len(due),
-        "lost": len(due.keys() - raised.keys()),
-        "raised twice": (raised - due).total(),
-        "falsely cleared": (early - due_early).total(),
-    }
+    """Each leak is raised once while it lasts, and cleared within half an hour of its end."""
+    yard, found = rig.yard, Counter(leaks=len(rig.yard.releases))
+    active = np.zeros(yard.frames, bool)
+    for frame, is_active in _changes(yard, alarms):
+        active[frame:] = is_active
+    for release in yard.releases:
+        during = active[release.start : release.end]
+        found["lost"] += not during.any()
+        found["falsely cleared"] += int((np.diff(during.astype(int)) < 0).sum())
+        found["cleared late"] += bool(active[release.end + round(CLEAR_WITHIN_S / yard.period) - 1])
+    raised = int((np.diff(active.astype(int), prepend=0) > 0).sum())
+    found["raised twice"] = max(raised - len(yard.releases), 0)
+    return found

@@ -14,7 +14,7 @@ from plumewatch_export.simulation.releases import Release
 from plumewatch_export.simulation.scenario import simulate
 
 START = 1_700_000_040
-QUIET, CYCLE = 100, 200  # frames: each cycle is quiet at first, and then leaks
+QUIET, CYCLE = 185, 285  # frames: each cycle is quiet at first, for over half an hour, then leaks
 HIGH_PPM = 6  # low enough that set points raise and clear all through a leak
 DETECTORS = np.array([[25.0, north, 2.0] for north in np.linspace(-20, 20, 11)])
 SOURCES = np.array([[0.0, north, 2.0] for north in (-12, -4, 4, 12)])

@@ -63,8 +63,8 @@ def write_table(path, times, ppm, wind=None):
 
 
 def write_leak(path, site, source, start=1_700_000_000):
-    """Readings of a leak of ten minutes under a south wind, then fifteen of clean air."""
-    frames = LEAD + 150
+    """Readings of a leak of ten minutes under a south wind, then thirty of clean air."""
+    frames = LEAD + 240
     trial = Trial((1,), source, 3.0, wind_from(180, 3.0, frames))
     scenario = trial.play(Layout.of(area_of(site)), end=LEAD + 60)
     return write_table(path, start + 10 * np.arange(frames), scenario.ppm, (3, 180))

@@ -88,6 +88,7 @@ def _area(area: AreaPlan, survey: Survey, answers: Answers) -> Iterator[str]:
         yield "# A detector with no `high` or `high_high` has no set point. Add the site's own,"
         yield f"# in the detector's unit. For %LEL, the usual ones are {_USUAL_LEL_SET_POINTS}."
     yield "# Remove any tag that is not a gas detector."
+    yield "# A detector that reads over 10 ppm, or 5 %LEL, in clean air needs `max_background`."
     yield "detectors = ["
     for place, unit in zip(area.detectors, units, strict=True):
         entry = f"tag = {_toml(place.name)}, position = {_position(place)}, unit = {_toml(unit)}"

@@ -25,6 +25,7 @@ class Expected(NamedTuple):
     role: str  # detector, wind speed, wind direction, wind component, input or reference
     unit: str
     period_s: float
+    max_background: float = math.inf  # in its unit
 
 
 def expected_tags(site: Site) -> dict[str, Expected]:
@@ -45,6 +46,9 @@ def expected_tags(site: Site) -> dict[str, Expected]:
             ]
             roles += [(tag, "wind component", wind.unit) for tag in (wind.east, wind.north)]
         found |= {t: Expected(area.name, role, unit, area.period_s) for t, role, unit in roles if t}
+        for detector in (each for each in area.detectors if not each.loop):
+            limit = area.max_background_ppm(detector) / area.ppm_per_unit(detector)
+            found[detector.tag] = found[detector.tag]._replace(max_background=limit)
     return {tag: found[tag] for tag in site.tags}
 
 
@@ -115,6 +119,11 @@ def _about_values(expected: Expected, log: TagLog) -> Iterator[str]:
         yield 'it rests at 4, as a current loop does. If it is one, set unit = "mA".'
     elif expected.unit == "mA" and high < 1:
         yield "it is under 1 mA. The loop is broken, or the value is not in mA."
+    elif low > expected.max_background:
+        yield (
+            f"it stays over {expected.max_background:g} {expected.unit}, which raises the leak "
+            "alarm. If the air is clean, set the detector's zero or its `max_background`."
+        )
 
 
 def _about_times(expected: Expected, log: TagLog, holds: bool) -> Iterator[str]:

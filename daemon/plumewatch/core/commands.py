@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from plumewatch.core.alarms.book import AlarmBook
+from plumewatch.core.leak.monitor import LeakMonitor
 from plumewatch.core.watches.area import AreaWatch
 from plumewatch.errors import UserError, did_you_mean
 from plumewatch.messages.base import Publication, message_id
@@ -14,10 +15,12 @@ LONGEST_HOURS = {"shelve": 7 * 24, "inhibit": 24}
 
 
 def carry_out(
-    command: Command, book: AlarmBook, areas: Collection[AreaWatch], now: Now
+    command: Command, book: AlarmBook, areas: Collection[AreaWatch], leaks: LeakMonitor, now: Now
 ) -> Publication:
     if command.action == "ack":
         book.acknowledge(command.target)
+    elif command.action == "close":
+        _close(command, book, areas, leaks, now)
     elif command.action == "shelve":
         seconds, topic = _duration(command), f"alarm/{command.target}"
         if topic in (LeakAlarm.TOPIC.format(area=area.name) for area in areas):
@@ -42,9 +45,29 @@ def _duration(command: Command) -> float:
     hours = LONGEST_HOURS[command.action]
     if command.duration_s is None or command.duration_s > hours * 3600:
         raise UserError(f"`{command.action}` needs a duration, of {hours} hours at most.")
-    if command.duration_s and not command.why.strip():
-        raise UserError(f"`{command.action}` needs a reason, for the record.")
+    if command.duration_s:
+        _require_reason(command)
     return command.duration_s
+
+
+def _require_reason(command: Command) -> None:
+    if not command.why.strip():
+        raise UserError(f"`{command.action}` needs a reason, for the record.")
+
+
+def _close(
+    command: Command, book: AlarmBook, areas: Collection[AreaWatch], leaks: LeakMonitor, now: Now
+) -> None:
+    topic, by_name = f"alarm/{command.target}", {f"{watch.name}/leak": watch for watch in areas}
+    if (watch := by_name.get(command.target)) is None:
+        hint = did_you_mean(command.target, by_name)
+        raise UserError(f"only a leak alarm can be closed, and {command.target!r} is none.{hint}")
+    if not book.is_raised(topic):
+        raise UserError(f"{command.target} is not waiting: there is nothing to close.")
+    _require_reason(command)
+    leaks.close(watch.name, watch.working)
+    text = f"Closed by {command.who}, who checked the area: {command.why}"
+    book.report(topic, LeakAlarm(time=utc(now.wall), active=False, message=text), is_seen=True)
 
 
 def _inhibit(tag: str, seconds: float, areas: Collection[AreaWatch], now: Now) -> None:

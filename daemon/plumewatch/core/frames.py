@@ -10,6 +10,8 @@ class AreaFrame(Struct, frozen=True, gc=False):
     ppm: list[float]  # by detector, with background; NaN when silent, faulty or inhibited
     wind_east: float  # the air's mean velocity in m/s, on the plan's axes
     wind_north: float
+    frozen: tuple[int, ...] = ()  # detectors whose value has stopped changing
+    is_wind_frozen: bool = False
 
 
 class SurrogateFrame(Struct, frozen=True, gc=False):

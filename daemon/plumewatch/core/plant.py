@@ -47,6 +47,7 @@ class Plant:
         self._arrived = now
         self._out: list[Publication] = []
         self._frames: list[AreaFrame] = []
+        self._evaluated: list[AreaFrame] = []
         self.book = book = AlarmBook(site, self._out)
         self.leaks = LeakMonitor(site.areas, models)
         self.areas = {
@@ -106,7 +107,8 @@ class Plant:
 
     def command(self, command: Command, now: Now) -> None:
         """Raises UserError if it cannot be done."""
-        self._out.append(carry_out(command, self.book, self.areas.values(), now))
+        self._evaluate()
+        self._out.append(carry_out(command, self.book, self.areas.values(), self.leaks, now))
 
     def report_trouble(self, part: str, trouble: str | None, now: Now) -> None:
         """Raises one of the gateway's own alarms, or clears it."""
@@ -126,9 +128,8 @@ class Plant:
 
     def collect(self) -> Results:
         """Frames wait for this call, so that the leak model takes them in one batch."""
-        frames, self._frames[:] = self._frames[:], []
-        for area, alarm in self.leaks.evaluate(frames) if frames else ():
-            self.book.report(LeakAlarm.TOPIC.format(area=area), alarm)
+        self._evaluate()
+        frames, self._evaluated = self._evaluated, []
         publications, self._out[:] = self._out[:], []
         return Results(publications, frames)
 
@@ -153,6 +154,12 @@ class Plant:
             self.surrogates[name].monitor.restore(saved.monitor)
         if name != GATEWAY:
             self.book.retire(name, self.watches[name].topics() if name in self.watches else (), now)
+
+    def _evaluate(self) -> None:
+        frames, self._frames[:] = self._frames[:], []
+        for area, alarm in self.leaks.evaluate(frames) if frames else ():
+            self.book.report(LeakAlarm.TOPIC.format(area=area), alarm)
+        self._evaluated += frames
 
     def _arrival(self, now: Now) -> float:
         """Readings that arrive together get distinct stamps, or they would be duplicates."""

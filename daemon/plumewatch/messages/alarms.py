@@ -9,7 +9,7 @@ from plumewatch.site.schema import AlarmKind, Priority
 AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]
 
 
-Fault = Literal["stale", "stuck", "bad quality", "calibrating", "clock"]
+Fault = Literal["stale", "stuck", "bad quality", "calibrating", "clock", "drift", "over range"]
 
 
 class Alarm(Message, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from plumewatch.messages.base import Message, Worth
 
-Verb = Literal["ack", "shelve", "inhibit"]
+Verb = Literal["ack", "shelve", "inhibit", "close"]
 Text = Annotated[str, Meta(max_length=1000)]
 
 

@@ -1,8 +1,12 @@
 """The leak alarm."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from plumewatch.messages.alarms import Alarm
+
+Awaited = Literal["wind", "anemometer", "detectors"]
 
 
 class Candidate(Struct, frozen=True, kw_only=True):
@@ -41,6 +45,7 @@ class LeakAlarm(Alarm, frozen=True, kw_only=True):
     leaks: tuple[Leak, ...] = ()  # every named source
     unlisted: bool = False  # gas comes from off the site, or from something that is not listed
     sightings: tuple[Sighting, ...] = ()  # strongest first
+    waiting_for: Awaited | None = None  # no gas is seen now, but nothing shows that it has stopped
 
     def subjects(self) -> frozenset[str]:
         """A newly named source sends the crew to a new place."""

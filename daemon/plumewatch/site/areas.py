@@ -1,5 +1,6 @@
 """`[[areas]]`: detectors, candidate sources and wind."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,10 @@ from plumewatch.units import GASES, GasName, GasUnit, SpeedUnit, ppm_per
 
 Position = tuple[float, float, float]  # east, north, up; or latitude, longitude, metres up
 
+# How far a detector's zero may drift, unless the site file says. See `Area.max_background_ppm`.
+MONITOR_BACKGROUND_PPM = 10.0
+BACKGROUND_SHARE = 0.05  # of the full scale, and at most of the lower explosive limit
+
 
 class Loop(Section, frozen=True, kw_only=True):
     """What a 4-20 mA signal means. The default bands are those of NAMUR NE 43."""
@@ -17,7 +22,7 @@ class Loop(Section, frozen=True, kw_only=True):
     unit: GasUnit  # of the span
     span: Positive  # the gas at 20 mA
     fault_below: float = 3.6  # mA; this or less is a fault
-    fault_above: float = 21.0  # mA; this or more is a fault
+    fault_above: float = 21.0  # mA; this or more is a fault, and gas too without `over_range`
     calibrating: tuple[float, float] | None = None  # mA; no reading, and no fault
     over_range: tuple[float, float] | None = None  # mA; at least full scale
 
@@ -29,7 +34,8 @@ class Detector(Section, frozen=True, kw_only=True):
     position: Position  # east, north and up, in the area's position unit
     unit: Literal[GasUnit, "mA"]  # of its readings
     loop: Loop | None = None  # what the current means, for the unit mA
-    full_scale: Positive | None = None  # it saturates here
+    full_scale: Positive | None = None  # it saturates here; 100 for %LEL
+    max_background: Positive | None = None  # more than this is gas, or a broken detector
     zero_below: Positive | None = None  # it reports less than this as zero
     high: Positive | None = None  # a set point, checked on every reading
     high_high: Positive | None = None  # a higher one
@@ -97,12 +103,26 @@ class Area(Section, frozen=True, kw_only=True):
     drawing: Drawing | None = None
 
     def ppm_per_unit(self, detector: Detector) -> float:
-        return ppm_per(detector.gas_unit, self.lel_percent_vol or GASES[self.gas].lel_percent_vol)
+        return ppm_per(detector.gas_unit, self._lel_percent_vol)
 
     def full_scale_ppm(self, detector: Detector) -> float:
         """Infinite where the site file gives none."""
-        scale = detector.full_scale or (detector.loop.span if detector.loop else float("inf"))
+        usual = 100 if detector.unit == "%LEL" else math.inf
+        scale = detector.full_scale or (detector.loop.span if detector.loop else usual)
         return scale * self.ppm_per_unit(detector)
+
+    def max_background_ppm(self, detector: Detector) -> float:
+        """A detector in ppm with no full scale is taken for a monitor of open air."""
+        if detector.max_background:
+            return detector.max_background * self.ppm_per_unit(detector)
+        if detector.unit == "ppm" and not detector.full_scale:
+            return MONITOR_BACKGROUND_PPM
+        scale = min(self.full_scale_ppm(detector), 100 * ppm_per("%LEL", self._lel_percent_vol))
+        return max(BACKGROUND_SHARE * scale, MONITOR_BACKGROUND_PPM)
+
+    @property
+    def _lel_percent_vol(self) -> float:
+        return self.lel_percent_vol or GASES[self.gas].lel_percent_vol
 
     @property
     def tags(self) -> tuple[str, ...]:

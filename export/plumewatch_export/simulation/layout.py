@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from plumewatch.site.areas import Area, Detector, Source, Wind
+from plumewatch.site.areas import BACKGROUND_SHARE, Area, Detector, Source, Wind
 from plumewatch.site.geometry import detector_positions, source_positions
-from plumewatch.units import GasName
+from plumewatch.units import GASES, PPM_PER_PERCENT, GasName
 from plumewatch_export.simulation.chance import Floats, log_uniform
 
 _COARSE_FROM_PPM = 5000.0  # a range this wide is a flammable-gas detector's
@@ -56,6 +56,7 @@ class Layout:
         count = len(self.detectors)
         full_scale = np.full(count, np.inf) if self.full_scale is None else self.full_scale
         zero_below = np.zeros(count) if self.zero_below is None else self.zero_below
+        lel_ppm = GASES[self.gas].lel_percent_vol * PPM_PER_PERCENT
         return Area(
             name=name,
             gas=self.gas,
@@ -67,6 +68,7 @@ class Layout:
                     position=tuple(position),
                     unit="ppm",
                     full_scale=float(full_scale[n]) if np.isfinite(full_scale[n]) else None,
+                    max_background=BACKGROUND_SHARE * lel_ppm if self.coarse else None,
                     zero_below=float(zero_below[n]) or None,
                 )
                 for n, position in enumerate(self.detectors.tolist())

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct, structs
 
-from plumewatch.core.instruments.signals import CREDIBLE_PPM, loop_reader
+from plumewatch.core.instruments import signals
 from plumewatch.errors import UserError
+from plumewatch.readings import OVER_RANGE
 from plumewatch.site.areas import Area
 from plumewatch.site.tables import Tables
 from plumewatch.tables.records import read_records
@@ -159,9 +160,13 @@ def _to_ppm(area: Area, values: Floats) -> Floats:
     ppm = values.copy()
     for column, detector in zip(ppm.T, area.detectors, strict=True):
         if detector.loop:
-            column[:] = list(map(loop_reader(detector.loop, lambda: None), column.tolist()))
+            read = signals.loop_reader(detector.loop, lambda: None, lambda: None)
+            column[:] = list(map(read, column.tolist()))
+        column[column == OVER_RANGE] = signals.over_range_value(area, detector)
+        lowest, highest = signals.gas_limits(area, detector)
+        column[(column < lowest) | (column > highest)] = np.nan
         column *= area.ppm_per_unit(detector)
-    return np.where((CREDIBLE_PPM[0] <= ppm) & (ppm <= CREDIBLE_PPM[1]), ppm, np.nan)
+    return ppm
 
 
 def _framed(numbers: Indices, values: Floats) -> Floats:

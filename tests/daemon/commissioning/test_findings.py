@@ -52,6 +52,7 @@ def test_over_range_is_shown_in_words():
         ({"values": {"A": lambda n: 2.5}}, "'A': the value never changed"),
         ({"values": {"A": lambda n: None}}, "'A': the source marks it bad"),
         ({"values": {"A": lambda n: ">100" if n > 5 else n}}, "'A': it is over-range"),
+        ({"values": {"A": lambda n: 40 + n}}, "its `max_background`"),
         ({"values": {"speed": lambda n: 300 + n}}, "'speed': the value is unlikely in m/s"),
         ({"values": {"other": lambda n: "on"}}, "10 payloads could not be read"),
         ({"values": {"A": lambda n: 4 + n / 999}, "detector": {"unit": "%LEL"}}, 'unit = "mA"'),

@@ -21,10 +21,11 @@ from plumewatch.service.keeper import Keeper
 from plumewatch.site.load import load_site
 from plumewatch.store.store import Store
 from tests.faults import column
-from tests.faults.yard import START, Yard, area_text, gateway_text
+from tests.faults.yard import QUIET, START, Yard, area_text, gateway_text
 from tests.support import surrogates
 
 FRAMES = 150
+LEAD = QUIET - 100  # the leak began 50 frames ago
 DRIFT = 0.8  # of the purity, which the corrector has learnt
 NOW = Now(START + 60 * FRAMES, 0)
 
@@ -46,7 +47,7 @@ def column_readings(frame):
 def specimen(folder):
     plant, yard, store = new_plant(folder), Yard(1, period=60), Store(folder / "state", 100)
     for frame in range(FRAMES):
-        plant.ingest(yard.readings(frame), NOW)
+        plant.ingest([(t, v, at - 60 * LEAD) for t, v, at in yard.readings(frame + LEAD)], NOW)
         plant.ingest(column_readings(frame) if frame >= FRAMES - 20 else [], NOW)
     plant.ingest([("D0", 900.0, yard.stamp(FRAMES))], NOW)
     plant.collect()

@@ -69,8 +69,8 @@ class AlarmBook:
     def owners(self) -> Collection[str]:
         return self._entries.keys()
 
-    def report(self, topic: str, condition: Alarm) -> None:
-        """Publishes a monitor's finding, unless it changes nothing."""
+    def report(self, topic: str, condition: Alarm, is_seen: bool = False) -> None:
+        """Publishes a finding, unless it changes nothing. One that `is_seen` is an operator's."""
         if not (condition.active or self.is_raised(topic)):
             return
         entry = self._find(topic) or self.open(topic, condition)
@@ -84,7 +84,7 @@ class AlarmBook:
             entry.state = after(entry.state, event)
         elif not before.active or condition.subjects() - before.subjects():
             entry.state = after(entry.state, "raise")
-        if condition.KIND == "inhibit":
+        if is_seen:
             entry.state = after(entry.state, "ack")
         self._publish(topic, entry)
 
@@ -110,7 +110,7 @@ class AlarmBook:
         for topic in sorted(self._shelved):
             entry = self._entries[owner_of(topic)][topic]
             if entry.shelf and entry.shelf.has_run_out(now):
-                entry.shelf = None
+                entry.shelf, entry.state = None, after(entry.state, "shelf expired")
                 self._publish(topic, entry)
             if entry.shelf is None:
                 self._shelved.remove(topic)

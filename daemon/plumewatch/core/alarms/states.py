@@ -5,7 +5,7 @@ from typing import Literal
 from plumewatch.messages.alarms import AlarmState
 from plumewatch.site.schema import AlarmKind, Priority
 
-Event = Literal["raise", "clear", "clear latching", "ack"]
+Event = Literal["raise", "clear", "clear latching", "ack", "shelf expired"]
 
 TRANSITIONS: dict[tuple[AlarmState, Event], AlarmState] = {
     ("normal", "raise"): "unacknowledged",
@@ -13,6 +13,7 @@ TRANSITIONS: dict[tuple[AlarmState, Event], AlarmState] = {
     ("unacknowledged", "clear"): "returned",
     ("unacknowledged", "clear latching"): "latched",
     ("acknowledged", "raise"): "unacknowledged",  # it has a new subject
+    ("acknowledged", "shelf expired"): "unacknowledged",
     ("acknowledged", "clear"): "normal",
     ("acknowledged", "clear latching"): "normal",
     ("returned", "raise"): "unacknowledged",

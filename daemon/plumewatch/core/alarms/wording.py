@@ -10,6 +10,8 @@ _ADVICE: dict[Fault, str] = {
     "stuck": "The value has frozen on {}: test or restart.",
     "calibrating": "Left in calibration: {}.",
     "clock": "Wrong clock on {}: readings are still used, but set the time.",
+    "drift": "A steady offset on {}: check for gas there, then set the zero.",
+    "over range": "A high current from {} may mean over-range or a fault, and is read as gas.",
 }
 
 

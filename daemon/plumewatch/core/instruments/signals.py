@@ -4,26 +4,65 @@ import math
 from bisect import bisect
 from collections.abc import Callable
 from itertools import chain
+from typing import NamedTuple, Self
 
 from plumewatch.core.framing.window import Cell
-from plumewatch.site.areas import Loop, Wind
+from plumewatch.readings import OVER_RANGE
+from plumewatch.site.areas import Area, Detector, Loop, Wind
 from plumewatch.units import METRES_PER_SECOND
 
-CREDIBLE_PPM = (-20_000.0, 1_100_000.0)  # a drifting zero, and pure gas with a span error
+CREDIBLE_PPM = 1_100_000.0  # pure gas, with a span error
+CREDIBLE_MILLIAMPS = 30.0  # no transmitter drives more
+UNKNOWN_RANGE = 10  # times its most background: a detector's least range, where none is stated
 CREDIBLE_WIND_M_S = 120.0
 CREDIBLE_DEGREES = (-360.0, 720.0)
 NO_WIND = (math.nan, math.nan)
 
 
-def loop_reader(loop: Loop, on_calibration: Callable[[], None]) -> Callable[[float], float]:
-    """From mA to the loop's unit. A detector's own bands come before the general fault limits."""
+class Scale(NamedTuple):
+    """A detector's levels, in ppm."""
+
+    zero_below: float
+    max_background: float
+    full_scale: float
+
+    @classmethod
+    def of(cls, area: Area, detector: Detector) -> Self:
+        zero_below = (detector.zero_below or 0) * area.ppm_per_unit(detector)
+        return cls(zero_below, area.max_background_ppm(detector), area.full_scale_ppm(detector))
+
+
+def gas_limits(area: Area, detector: Detector) -> tuple[float, float]:
+    """The credible range, in its own unit. A zero drifts no further down than up."""
+    to_ppm = area.ppm_per_unit(detector)
+    return -area.max_background_ppm(detector) / to_ppm, CREDIBLE_PPM / to_ppm
+
+
+def over_range_value(area: Area, detector: Detector) -> float:
+    """What over-range is read as, in the detector's unit. It reaches every set point."""
+    scale, to_ppm = Scale.of(area, detector), area.ppm_per_unit(detector)
+    top = scale.full_scale if scale.full_scale < math.inf else UNKNOWN_RANGE * scale.max_background
+    return max(min(top, CREDIBLE_PPM) / to_ppm, detector.high or 0, detector.high_high or 0)
+
+
+def loop_reader(
+    loop: Loop, on_calibration: Callable[[], None], on_ambiguity: Callable[[], None]
+) -> Callable[[float], float]:
+    """From mA to the loop's unit. A detector's own bands come before the general fault limits.
+
+    NAMUR NE 43 calls a high current a fault, but many gas detectors signal over-range with it.
+    """
 
     def read(milliamps: float) -> float:
         if loop.calibrating and loop.calibrating[0] <= milliamps <= loop.calibrating[1]:
             on_calibration()
             return math.nan
-        if loop.over_range and loop.over_range[0] <= milliamps <= loop.over_range[1]:
-            return loop.span
+        is_in_band = loop.over_range and loop.over_range[0] <= milliamps <= loop.over_range[1]
+        if is_in_band or milliamps == OVER_RANGE:
+            return OVER_RANGE
+        if not loop.over_range and loop.fault_above <= milliamps <= CREDIBLE_MILLIAMPS:
+            on_ambiguity()
+            return OVER_RANGE
         if not loop.fault_below < milliamps < loop.fault_above:
             return math.nan
         # Rounded, so that 7.2 mA of 100 is 20 and reaches a set point of 20.

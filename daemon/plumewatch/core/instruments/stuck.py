@@ -1,76 +1,57 @@
-"""Finds instruments whose value has frozen."""
+"""Finds detectors whose value has stopped changing.
 
-import math
+A steady value alone proves nothing, since coarse detectors rest on one for days. So it is held
+against where this detector, or another, has rested before. Values are ppm, sampled once a minute.
+"""
 
-from msgspec import Struct
+from plumewatch.core.instruments.samples import FROZEN_SAMPLES, Samples
+from plumewatch.core.instruments.signals import Scale
 
-SAMPLE_S = 60.0
-DETECTOR_SAMPLES = 30
-WIND_SAMPLES = 120
-LIVELY, MOST_LIVELY = 10, 30
-
-
-class SavedStuck(Struct, array_like=True):
-    values: list[float]
-    repeats: list[int]
-    liveliness: list[int]
-    stuck: set[int]
-    wait: int
+STUCK_SAMPLES = 30
+REST_SAMPLES = 15  # a value that lasts this long, and then moves, was a rest
+NEAR_REST = 0.1  # of the detector's most background
 
 
-class StuckFinder:
-    """Coarse detectors rest on one value for days, so a steady value alone proves nothing.
-
-    An instrument is stuck when it used to vary, or when most detectors beside it do, and it is
-    at neither end of its scale.
-    """
-
-    def __init__(self, ceilings: list[float], wind_tags: int, period: float) -> None:
-        self._detectors = len(ceilings)
-        self._ceilings = ceilings + [math.inf] * wind_tags
-        self._limits = [DETECTOR_SAMPLES] * len(ceilings) + [WIND_SAMPLES] * wind_tags
-        self._frames_per_sample = math.ceil(SAMPLE_S / period)
-        size = len(self._ceilings)
-        self.state = SavedStuck([math.nan] * size, [0] * size, [0] * size, set(), 0)
-
-    def update(self, values: list[float]) -> set[int]:
-        """Takes a frame's values, and gives the slots that are stuck."""
-        state = self.state
-        state.wait -= 1
-        if state.wait > 0 and not state.stuck:
-            return state.stuck
-        if state.wait <= 0:
-            state.wait = self._frames_per_sample
-            self._sample(values)
-        if state.stuck:
-            state.stuck = {s for s in state.stuck if not _differ(values[s], state.values[s])}
-        return state.stuck
-
-    def _sample(self, values: list[float]) -> None:
-        state = self.state
-        previous, repeats, liveliness = state.values, state.repeats, state.liveliness
-        for slot, value in enumerate(values):
-            if value != value:
-                continue
-            if not -1e-9 < value - previous[slot] < 1e-9:
-                if repeats[slot] or liveliness[slot] < MOST_LIVELY:
-                    liveliness[slot] = max(liveliness[slot] + 1 - 2 * repeats[slot], 0)
-                    state.stuck.discard(slot)
-                previous[slot], repeats[slot] = value, 0
-            else:
-                repeats[slot] += 1
-                if repeats[slot] >= self._limits[slot] and self._should_vary(slot):
-                    state.stuck.add(slot)
-
-    def _should_vary(self, slot: int) -> bool:
-        state, detectors = self.state, self._detectors
-        if not 0 < abs(state.values[slot]) < self._ceilings[slot]:
-            return False
-        if state.liveliness[slot] >= LIVELY:
-            return True
-        lively = (state.liveliness[s] >= LIVELY and not state.repeats[s] for s in range(detectors))
-        return slot < detectors and sum(lively) > detectors / 2
+def find_frozen(samples: Samples, scales: list[Scale]) -> set[int]:
+    """Those that repeat a value on which they are not known to rest."""
+    repeating = [
+        s
+        for s in range(len(scales))
+        if samples.repeats[s] >= FROZEN_SAMPLES and samples.values[s] < scales[s].full_scale
+    ]
+    resting = {slot for slot in repeating if _is_at_rest(samples, slot, scales[slot])}
+    usual = {samples.values[slot] for slot in resting if samples.repeats[slot] >= REST_SAMPLES}
+    return {slot for slot in repeating if slot not in resting and samples.values[slot] not in usual}
 
 
-def _differ(value: float, other: float) -> bool:
-    return abs(value - other) >= 1e-9  # false for a missing value
+def find_stuck(samples: Samples, scales: list[Scale], frozen: set[int]) -> set[int]:
+    """Those that have long been still, though they used to vary or most of the others do."""
+    slots = range(len(scales))
+    still = [slot for slot in slots if samples.repeats[slot] >= STUCK_SAMPLES]
+    if not still:
+        return set()
+    others_vary = sum(samples.is_varying(slot) for slot in slots) > len(slots) / 2
+    return {
+        slot
+        for slot in still
+        if (value := samples.values[slot]) < scales[slot].full_scale
+        and (
+            (slot in frozen and samples.is_lively(slot))
+            or (others_vary and value != 0 and slot not in samples.rests)
+        )
+    }
+
+
+def note_rest(samples: Samples, slot: int, scale: Scale) -> None:
+    """Call just before the slot's value changes."""
+    is_sound = not (samples.is_lively(slot) or slot in samples.stuck)
+    is_background = samples.values[slot] <= scale.max_background
+    if samples.repeats[slot] >= REST_SAMPLES and is_sound and is_background:
+        samples.rests[slot] = samples.values[slot]
+
+
+def _is_at_rest(samples: Samples, slot: int, scale: Scale) -> bool:
+    value, rest = samples.values[slot], samples.rests.get(slot)
+    if slot not in samples.varied or (value == 0 and scale.zero_below):
+        return True
+    return rest is not None and abs(value - rest) <= NEAR_REST * scale.max_background

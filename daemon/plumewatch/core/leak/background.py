@@ -68,7 +68,7 @@ def follow(
 
     `ppm` is [frame, area, detector], and `counts` the frames that each area has had before.
     `headings` [frame, area, 2] holds the wind's direction, starting one block earlier than `ppm`.
-    `limits` [2, area, detector] holds the least and the most that each detector can read.
+    `limits` [3, area, detector] holds the least reading, full scale and most background.
     """
     frames = len(ppm)
     series = np.concatenate([memory[_RECENT:], ppm])
@@ -100,8 +100,12 @@ def excess_over(level: Array, ppm: Array) -> tuple[Array, Array]:
     return above - shared, shared
 
 
+def faintest_gas(traits: Array) -> Array:
+    return np.asarray(GAS_SIGMAS / 2 * (traits[NOISE] + traits[JITTER]))
+
+
 def is_gas(excess: Array, traits: Array) -> NDArray[np.bool_]:
-    return np.asarray(excess > GAS_SIGMAS / 2 * (traits[NOISE] + traits[JITTER]))
+    return np.asarray(excess > faintest_gas(traits))
 
 
 def _among_peers(values: Array, least: int = 1) -> Array:
@@ -214,7 +218,11 @@ class _Lesson:
         up = gap * np.maximum(follows * np.maximum(self.clear, 0.5 * self.smooth), offset)
         down = np.maximum(gap, np.minimum(middle, _ZERO) - 3 * noise) * np.maximum(follows, sunk)
         shared = self.shared.cumsum(axis=0)[-1]  # adds in one order, however many areas there are
-        self.memory[LEVEL] += np.where(gap > _ZERO, up, down) + follows * shared * (0.3 / BLOCK)
+        level = self.memory[LEVEL]
+        moved = level + (np.where(gap > _ZERO, up, down) + follows * shared * (0.3 / BLOCK))
+        # Gas on most detectors passes for a shared shift, and the clean ones then seem to read low.
+        lowest = np.fmin(level, np.fmin.reduce(self.block.ppm))
+        level[...] = np.minimum(np.maximum(moved, lowest), self.block.max_background)
 
     def _learn_habits(self) -> None:
         memory, block, gain = self.memory, self.block, self._gain(_HABIT_S)
@@ -238,7 +246,7 @@ def _meet(memory: Array, block: Blocks) -> None:
     scatter = 0.5 * (high - lowest)
     peer_level, peer_scatter = _among_peers(middle), _among_peers(scatter)
     ceiling = peer_level + 0.3 * np.abs(peer_level) + 4 * peer_scatter
-    memory[LEVEL][new] = np.minimum(middle, ceiling)[new]
+    memory[LEVEL][new] = np.minimum(np.minimum(middle, ceiling), block.max_background)[new]
     memory[_SCATTER][new] = np.clip(scatter, peer_scatter, 3 * peer_scatter)[new]
     memory[JITTER][new] = memory[_SCATTER][new]
     memory[_WANDER][new] = _FIRST_WANDER * np.abs(memory[LEVEL][new])

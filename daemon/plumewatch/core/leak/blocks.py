@@ -30,10 +30,11 @@ class Blocks(NamedTuple):
     steady: Array  # 0 to 1: and kept it
     zero_below: Array
     full_scale: Array
+    max_background: Array
 
     @classmethod
     def of(cls, ppm: Array, headings: Array, limits: Array) -> "Blocks":
-        """From [frame, block, detector], [frame, block, 2] and [2, block, detector]."""
+        """From [frame, block, detector], [frame, block, 2] and [3, block, detector]."""
         present = _count(ppm == ppm)
         moves = ppm[1:] - ppm[:-1]
         bends = np.abs(moves[1:] - moves[:-1])
@@ -54,6 +55,7 @@ class Blocks(NamedTuple):
             steady=(wind * wind).sum(axis=0),
             zero_below=limits[0],
             full_scale=limits[1],
+            max_background=limits[2],
         )
 
     def part(self, blocks: slice) -> "Blocks":

@@ -52,8 +52,7 @@ def _distance_notes(area: Area, least: float, most: float) -> list[str]:
         if metres < least:
             found.append(
                 f"{nearest} is {metres:.1f} m from {source.name}, closer than the {least:g} m that "
-                "the model was trained on. Leaks there are detected, but the rate may be far out, "
-                "and a steady one may in time be taken for that detector's offset."
+                "the model was trained on. Leaks there are detected, but the rate may be far out."
             )
         elif metres > most:
             found.append(

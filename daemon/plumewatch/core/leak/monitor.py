@@ -1,7 +1,7 @@
 """Watches every area for leaks. Areas of one size and model share each call to it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -10,6 +10,7 @@ from plumewatch.core.frames import AreaFrame
 from plumewatch.core.leak import background, senses
 from plumewatch.core.leak.background import Array
 from plumewatch.core.leak.decision import BELIEVED
+from plumewatch.core.leak.plain_gas import FAR_SHARE, FAR_SIGMAS
 from plumewatch.core.leak.scorer import RecurrentScorer, Scorer
 from plumewatch.core.leak.watch import LeakView, Watch
 from plumewatch.core.leak.windowed import WindowedScorer
@@ -53,6 +54,10 @@ class LeakMonitor:
         """The alarm and the backgrounds stand. The new model gathers its own evidence."""
         sharing = (w.scorer for w in self._watches.values() if w.model is model)
         self._watches[area].use(model, next(sharing, None) or scorer_for(model))
+
+    def close(self, area: str, working: Collection[int]) -> None:
+        """Raises UserError if one of the `working` detectors still reads gas."""
+        self._watches[area].close(working)
 
     def snapshot(self, area: str) -> bytes:
         return self._watches[area].snapshot()
@@ -102,12 +107,15 @@ def _advance(part: list[_Work]) -> Iterator[tuple[str, LeakAlarm]]:
     before = np.array([watch.state for watch in watches])
     evidence, states = watches[0].scorer.score(ppm, wind, sensed, before)
 
+    gas, faintest, far = _gas(
+        sensed, ppm, np.array([watch.senses.max_background for watch in watches])
+    )
     table = np.concatenate(
-        [evidence.leak[..., None], evidence.unlisted[..., None], *evidence[2:], _gas(sensed), wind],
+        [evidence.leak[..., None], evidence.unlisted[..., None], *evidence[2:], gas, faintest, far],
         axis=-1,
     )
     latest = table[-1, :, : 2 + evidence.sources.shape[-1]].tolist()
-    stirring = (evidence.leak.max(axis=0) >= BELIEVED).tolist()
+    stirring = ((evidence.leak.max(axis=0) >= BELIEVED) | far.any(axis=(0, 2))).tolist()
     for n, (watch, own) in enumerate(part):
         watch.state[...], watch.chances = states[n], latest[n]
         if stirring[n] or not watch.decision.at_rest:
@@ -120,7 +128,16 @@ def _floats(rows: Sequence[Sequence[float]], shape: tuple[int, int]) -> Array:
     return np.clip(flat, -1e30, 1e30).astype(np.float32).reshape(*shape, len(rows[0]))
 
 
-def _gas(sensed: senses.Sensed) -> Array:
-    excess = sensed.readings[senses.EXCESS]
-    gas = excess * background.is_gas(excess, sensed.readings[senses.TRAITS_FROM :])
-    return np.where(sensed.readings[senses.WORKING] > 0, gas, np.nan)
+def _gas(sensed: senses.Sensed, ppm: Array, max_background: Array) -> tuple[Array, ...]:
+    """The detectors' fields of FrameEvidence. A reading over the limit needs no background."""
+    excess, traits = sensed.readings[senses.EXCESS], sensed.readings[senses.TRAITS_FROM :]
+    gas = excess * background.is_gas(excess, traits)
+    gas[sensed.readings[senses.WORKING] == 0] = np.nan
+    over = ppm > max_background
+    np.fmax(gas, np.maximum(excess, ppm - max_background), out=gas, where=over)
+    return (
+        gas,
+        background.faintest_gas(traits),
+        over
+        | (gas > np.maximum(FAR_SIGMAS * traits[background.NOISE], FAR_SHARE * max_background)),
+    )

@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from plumewatch.core.leak.decision import BELIEVED, Decision, Judge, Moment, Seen
+from plumewatch.core.leak.all_clear import HOLD_S
+from plumewatch.core.leak.decision import BELIEVED, AlarmLogic, Decision, Seen
+from plumewatch.core.leak.evidence import FrameEvidence
 from plumewatch.core.leak.senses import CALM_M_S
-from plumewatch.messages.leak import Candidate, Leak, LeakAlarm, Sighting
+from plumewatch.messages.leak import Awaited, Candidate, Leak, LeakAlarm, Sighting
 
 _LEAST_CHANCE, _MOST_CANDIDATES, _MOST_SIGHTINGS = 0.05, 6, 6
 _WIDEST_SPREAD = 1.2  # a rate less sure than this, a factor of 7 either way, is not given
@@ -16,7 +18,7 @@ _NEW_RATE, _NEW_CHANCE = math.log(1.4), 0.3  # smaller changes are not worth a m
 _REST_S, _REST_FRAMES = 120.0, 10  # and these are given no oftener than both
 
 
-class Told(Struct, frozen=True, gc=False):
+class LastPublished(Struct, frozen=True, gc=False):
     """What the last alarm said."""
 
     active: bool = False
@@ -25,13 +27,25 @@ class Told(Struct, frozen=True, gc=False):
     chances: tuple[float, ...] = ()
     log_rates: tuple[float | None, ...] = ()
     at_s: float = 0.0
+    waiting_for: Awaited | None = None
+    is_brief: bool = False
 
 
-def is_news(told: Told, decision: Decision, now: Moment, judge: Judge, period_s: float) -> bool:
+def is_news(
+    told: LastPublished, decision: Decision, now: FrameEvidence, logic: AlarmLogic, period_s: float
+) -> bool:
     if (told.active, told.named, told.unlisted) != _gist(decision):
         return True
+    if not decision.active:
+        return False
+    waiting_for = decision.awaited and decision.awaited[0]
+    if (told.is_brief, not told.waiting_for) != (decision.is_brief, not waiting_for):
+        return True
+    if waiting_for:  # the reason may change by the minute
+        is_due = decision.clock_s - told.at_s >= HOLD_S
+        return is_due and waiting_for != told.waiting_for
     rested = decision.clock_s - told.at_s >= max(_REST_S, _REST_FRAMES * period_s)
-    if not (rested and decision.active and now.leak >= BELIEVED):
+    if not (rested and now.leak >= BELIEVED):
         return False
     if not decision.named:
         return any(
@@ -39,47 +53,67 @@ def is_news(told: Told, decision: Decision, now: Moment, judge: Judge, period_s:
         )
     return any(
         rate is not None and (before is None or abs(rate - before) > _NEW_RATE)
-        for before, rate in zip(told.log_rates, _log_rates(decision, now, judge), strict=True)
+        for before, rate in zip(told.log_rates, _log_rates(decision, now, logic), strict=True)
     )
 
 
-def tell(decision: Decision, now: Moment, judge: Judge, start: float) -> tuple[LeakAlarm, Told]:
+def tell(
+    decision: Decision, now: FrameEvidence, logic: AlarmLogic, start: float
+) -> tuple[LeakAlarm, LastPublished]:
     time = datetime.fromtimestamp(start, UTC)
     if not decision.active:
         message = "No leak: the detectors read background under a wind that would show one."
-        return LeakAlarm(time=time, active=False, message=message), Told()
-    log_rates = _log_rates(decision, now, judge)
+        if not logic.area.wind:
+            message = "The detectors that read the gas have read background for 20 minutes or more."
+        return LeakAlarm(time=time, active=False, message=message), LastPublished()
+    log_rates = _log_rates(decision, now, logic)
     leaks = tuple(
-        _leak(name, log_rate, now.log_rate_spread[judge.sources[name]])
+        _leak(name, log_rate, now.log_rate_spread[logic.sources[name]])
         for name, log_rate in zip(decision.named, log_rates, strict=True)
     )
-    candidates = _candidates(now, judge)
+    candidates = _candidates(now, logic)
     sightings = sorted(
-        (_sighting(tag, seen) for tag, seen in judge.recent(decision).items()),
+        (_sighting(tag, seen) for tag, seen in logic.recent(decision).items()),
         key=lambda sighting: (-sighting.excess_ppm, sighting.detector),
     )[:_MOST_SIGHTINGS]
+    advice = _advice(leaks, decision.unlisted, candidates)
+    if decision.is_brief:
+        advice = "One detector has read gas. Check there, and whether it is being tested."
+    elif now.leak < BELIEVED and not (leaks or decision.unlisted or decision.awaited):
+        advice = "Gas is present, or a detector is broken. Check where it was read."
+    waiting_for = decision.awaited[0] if decision.awaited else None
     alarm = LeakAlarm(
         time=time,
         active=True,
-        message=_advice(leaks, decision.unlisted, candidates) + _grounds(sightings),
+        message=advice + _grounds(sightings) + _waiting(decision),
         source=leaks[0].source if leaks else None,
         rate_kg_h=leaks[0].rate_kg_h if leaks else None,
         candidates=candidates,
         leaks=leaks,
         unlisted=decision.unlisted,
         sightings=tuple(sightings),
+        waiting_for=waiting_for,
     )
-    return alarm, Told(*_gist(decision), tuple(now.sources), log_rates, decision.clock_s)
+    return alarm, LastPublished(
+        *_gist(decision),
+        tuple(now.sources),
+        log_rates,
+        decision.clock_s,
+        waiting_for,
+        decision.is_brief,
+    )
 
 
 def _gist(decision: Decision) -> tuple[bool, tuple[str, ...], bool]:
     return decision.active, tuple(decision.named), decision.unlisted
 
 
-def _log_rates(decision: Decision, now: Moment, judge: Judge) -> tuple[float | None, ...]:
+def _log_rates(
+    decision: Decision, now: FrameEvidence, logic: AlarmLogic
+) -> tuple[float | None, ...]:
     return tuple(
         now.log_rate[n] if now.log_rate_spread[n] < _WIDEST_SPREAD else None
-        for n in map(judge.sources.__getitem__, decision.named)
+        for n in map(logic.sources.__getitem__, decision.named)
     )
 
 
@@ -96,8 +130,8 @@ def _leak(name: str, log_rate: float | None, spread: float) -> Leak:
     return Leak(source=name, rate_kg_h=rate, rate_interval_kg_h=(low, high))
 
 
-def _candidates(now: Moment, judge: Judge) -> tuple[Candidate, ...]:
-    chances = [*zip(judge.sources, now.sources, strict=True), (None, now.unlisted)]
+def _candidates(now: FrameEvidence, logic: AlarmLogic) -> tuple[Candidate, ...]:
+    chances = [*zip(logic.sources, now.sources, strict=True), (None, now.unlisted)]
     ranked = sorted(
         (Candidate(source=name, probability=round(chance, 2)) for name, chance in chances),
         key=lambda candidate: (-candidate.probability, candidate.source or ""),
@@ -133,6 +167,22 @@ def _advice(leaks: tuple[Leak, ...], unlisted: bool, candidates: tuple[Candidate
         f"{c.source or 'an unlisted source'} ({c.probability:.0%})" for c in candidates[:3]
     )
     return f"Gas is leaking, and its source is not yet sure. Check first: {likeliest}."
+
+
+def _waiting(decision: Decision) -> str:
+    if not decision.awaited:
+        return ""
+    awaited, tags = decision.awaited
+    detectors = ", ".join(tags[:_MOST_SIGHTINGS]) or "the detectors"
+    lacking = {
+        "wind": "a wind that would carry the gas to a working detector",
+        "anemometer": "the anemometer, whose readings are missing or frozen",
+        "detectors": f"sound readings of background from {detectors}",
+    }
+    return (
+        f" No gas is seen now. The alarm is waiting for {lacking[awaited]}. "
+        "Once you have checked the area, you may close it."
+    )
 
 
 def _grounds(sightings: list[Sighting]) -> str:

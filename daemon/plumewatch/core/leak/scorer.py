@@ -22,7 +22,6 @@ class Evidence(NamedTuple):
     sources: Array  # given that, the chance for each source
     log_rate: Array  # natural log of kg/h; NaN if the model gives none
     log_rate_spread: Array  # its standard deviation
-    exposure: Array  # 0 to 1: how squarely the wind takes the source's gas to a working detector
 
 
 class Scorer(Protocol):
@@ -54,10 +53,10 @@ class RecurrentScorer:
     def score(
         self, ppm: Array, wind: Array, sensed: Sensed, states: Array
     ) -> tuple[Evidence, Array]:
-        leak, unlisted, sources, *rest, states = self._model.run(
+        leak, unlisted, sources, *rates, _, states = self._model.run(
             {**sensed._asdict(), "state": states}
         )
-        return Evidence(_chance(leak), _chance(unlisted), _chance(sources), *rest), states
+        return Evidence(_chance(leak), _chance(unlisted), _chance(sources), *rates), states
 
     def _try_on(self, area: Area, state: Array) -> None:
         """A graph that fails on this size of area must do so now, while it can be refused."""

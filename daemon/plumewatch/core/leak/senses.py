@@ -15,6 +15,7 @@ from plumewatch.units import ppm_per_kg_m3
 
 CALM_M_S = 0.3  # under this a vane says nothing; from twice this it is believed in full
 _MOST_PPM, _MOST_M_S = 1e6, 200.0
+_LIMITS = 3  # rows that come from the site file
 _LAGS = 2  # earlier frames whose gas the graph sees beside this one's
 
 # The rows of the graph's `readings` input, and of its `air` input.
@@ -51,6 +52,7 @@ class Senses:
                 np.zeros((_LAGS, count)),
                 [(d.zero_below or 0) * area.ppm_per_unit(d) for d in area.detectors],
                 [area.full_scale_ppm(d) for d in area.detectors],
+                [area.max_background_ppm(d) for d in area.detectors],
             ],
             dtype=np.float32,
         )
@@ -62,9 +64,13 @@ class Senses:
             self.winds[:] = wind
 
     @property
+    def max_background(self) -> Array:
+        return self.detectors[-1, :]
+
+    @property
     def learnt(self) -> Array:
         """The rows of `detectors` that come from readings, not from the site file."""
-        return self.detectors[:-2]
+        return self.detectors[:-_LIMITS]
 
 
 def sense(areas: Sequence[Senses], ppm: Array, wind: Array) -> Sensed:
@@ -75,7 +81,7 @@ def sense(areas: Sequence[Senses], ppm: Array, wind: Array) -> Sensed:
     wind = np.where((np.abs(wind) <= _MOST_M_S).all(axis=-1, keepdims=True), wind, np.nan)
     winds = np.concatenate([earlier, wind])
     ppm = np.clip(ppm, -_MOST_PPM, _MOST_PPM)
-    lags, limits = memory[background.ROWS : -2], memory[-2:]
+    lags, limits = memory[background.ROWS : -_LIMITS], memory[-_LIMITS:]
 
     counts = np.array([area.count for area in areas])
     headings = _headings(winds[len(earlier) - BLOCK :])

@@ -1,7 +1,7 @@
 """All that is remembered of one area, and how it is stored."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from plumewatch.core.frames import AreaFrame
 from plumewatch.core.leak.background import LEVEL, Array
-from plumewatch.core.leak.decision import BELIEVED, Decision, Judge, Moment
-from plumewatch.core.leak.report import Told, is_news, tell
+from plumewatch.core.leak.decision import BELIEVED, AlarmLogic, Decision
+from plumewatch.core.leak.evidence import FrameEvidence
+from plumewatch.core.leak.report import LastPublished, is_news, tell
 from plumewatch.core.leak.rose import Review
 from plumewatch.core.leak.scorer import Scorer
 from plumewatch.core.leak.senses import Senses
@@ -46,15 +47,15 @@ class _Snapshot(Struct):
     learnt: bytes
     winds: bytes
     decision: Decision
-    told: Told
+    told: LastPublished
     chances: list[float]
 
 
 class Watch:
     def __init__(self, area: Area, model: Model, scorer: Scorer) -> None:
         self.area = area
-        self.senses, self.judge = Senses(area), Judge(area)
-        self.decision, self._told = Decision(), Told()
+        self.senses, self.logic = Senses(area), AlarmLogic(area)
+        self.decision, self._told = Decision(), LastPublished()
         self.chances = [0.0] * (2 + len(area.sources))  # leak, unlisted, then each source
         self.use(model, scorer)
 
@@ -62,33 +63,34 @@ class Watch:
         self.state = scorer.fresh_state(self.area)
         self.model, self.scorer = model, scorer
         self.kind = (scorer, len(self.area.detectors), len(self.area.sources), self.area.period_s)
-        layout = (self.senses.offsets.tobytes(), list(self.judge.sources), self.area.period_s)
+        layout = (self.senses.offsets.tobytes(), list(self.logic.sources), self.area.period_s)
         self._meaning = message_id(model.manifest, *layout)
-        self.decision = self.judge.adopt(self.decision)
+        self.decision = self.logic.adopt(self.decision)
 
     def decide(self, frames: Sequence[AreaFrame], table: Array) -> Iterator[LeakAlarm]:
-        """`table` has a row for each frame: the fields of a Moment, side by side."""
-        judge, period_s, s = self.judge, self.area.period_s, len(self.area.sources)
-        a, b, c, d = 2 + s, 2 + 2 * s, 2 + 3 * s, 2 + 4 * s
+        """`table` has a row for each frame: the fields of a FrameEvidence, side by side."""
+        logic, period_s, s = self.logic, self.area.period_s, len(self.area.sources)
+        a, b, c, d = 2 + s, 2 + 2 * s, 2 + 3 * s, 2 + 3 * s + len(logic.detectors)
+        e = d + len(logic.detectors)
         for frame, row in zip(frames, table.tolist(), strict=True):
-            if row[0] < BELIEVED and self.decision.at_rest:
+            if row[0] < BELIEVED and self.decision.at_rest and not any(row[e:]):
                 continue
-            now = Moment(
-                row[0], row[1], row[2:a], row[a:b], row[b:c], row[c:d], row[d:-2], row[-2:]
+            now = FrameEvidence(
+                row[0], row[1], row[2:a], row[a:b], row[b:c], row[c:d], row[d:e], row[e:], frame
             )
             if self.decision.active:
                 now = self._reviewed(now)
                 if frame is frames[-1]:
                     self.chances = [now.leak, now.unlisted, *now.sources]
-            self.decision = judge.step(self.decision, now)
-            if is_news(self._told, self.decision, now, judge, period_s):
-                alarm, self._told = tell(self.decision, now, judge, frame.start)
+            self.decision = logic.step(self.decision, now)
+            if is_news(self._told, self.decision, now, logic, period_s):
+                alarm, self._told = tell(self.decision, now, logic, frame.start)
                 yield alarm
 
-    def _reviewed(self, now: Moment) -> Moment:
+    def _reviewed(self, now: FrameEvidence) -> FrameEvidence:
         """Where the rose has found otherwise, the network's chances only order the sources."""
         rose, clock_s = self.decision.rose, self.decision.clock_s
-        if rose.note(now.gas, now.wind, clock_s, self.area.period_s):
+        if rose.note(now.gas, [*now.wind], clock_s, self.area.period_s):
             Review(rose, self.senses.offsets).conclude(now.sources.index(max(now.sources)), clock_s)
         for n in rose.leaking:
             now.sources[n] = _FOUND + (1 - _FOUND) * now.sources[n]
@@ -97,16 +99,25 @@ class Watch:
             return now._replace(sources=sources, unlisted=max(now.unlisted, _FOUND))
         return now
 
+    def close(self, working: Collection[int]) -> None:
+        decision = self.decision
+        if gassed := [tag for tag in decision.gassed if self.logic.detectors.get(tag) in working]:
+            raise UserError(
+                f"{gassed[0]} still reads gas. If it is broken, inhibit it and close the alarm."
+            )
+        self.decision, self._told = Decision(), LastPublished()
+        self.state[...] = self.scorer.fresh_state(self.area)
+
     def view(self) -> LeakView:
         leak, unlisted, *sources = self.chances
         levels = self.senses.detectors[LEVEL].tolist()
         return LeakView(
             round(leak, 3),
-            {name: round(leak * p, 3) for name, p in zip(self.judge.sources, sources, strict=True)},
+            {name: round(leak * p, 3) for name, p in zip(self.logic.sources, sources, strict=True)},
             round(leak * unlisted, 3),
             {
                 tag: None if math.isnan(level) else round(level, 3)
-                for tag, level in zip(self.judge.detectors, levels, strict=True)
+                for tag, level in zip(self.logic.detectors, levels, strict=True)
             },
         )
 
@@ -117,7 +128,7 @@ class Watch:
                 self._meaning,
                 self.state.tobytes(),
                 self.senses.count,
-                list(self.judge.detectors),
+                list(self.logic.detectors),
                 self.senses.learnt.tobytes(),
                 self.senses.winds.tobytes(),
                 self.decision,
@@ -139,14 +150,15 @@ class Watch:
         except ValueError as error:
             raise UserError(f"the stored state of area {self.area.name!r}: {error}") from error
         for n, tag in enumerate(past.detectors):
-            if tag in self.judge.detectors:
-                self.senses.learnt[:, self.judge.detectors[tag]] = learnt[:, n]
+            if tag in self.logic.detectors:
+                self.senses.learnt[:, self.logic.detectors[tag]] = learnt[:, n]
         self.senses.winds[len(self.senses.winds) - len(winds) :] = winds
         self.senses.count, self.state[...], self._told = past.count, state, past.told
-        if same and past.detectors == list(self.judge.detectors):
+        is_whole = past.decision.clearance.witnesses or not past.decision.active
+        if same and is_whole and past.detectors == list(self.logic.detectors):
             self.decision, self.chances = past.decision, past.chances
         else:
-            self.decision = self.judge.adopt(past.decision)
+            self.decision = self.logic.adopt(past.decision)
 
 
 def _floats(stored: bytes) -> Array:

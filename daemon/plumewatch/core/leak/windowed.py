@@ -7,14 +7,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from plumewatch.core.leak.background import Array
 from plumewatch.core.leak.scorer import Evidence
-from plumewatch.core.leak.senses import CALM_M_S, EXCESS, WORKING, Sensed
+from plumewatch.core.leak.senses import CALM_M_S, EXCESS, Sensed
 from plumewatch.errors import UserError
 from plumewatch.models.model import Model
 from plumewatch.models.windowed_spec import WindowedSpec, places_of
 from plumewatch.site.areas import Area
 
 SECTORS = 8
-_PLUME_WIDTH = 0.03  # 1 - cos of the angle off the wind at which exposure falls to 1/e
 
 
 def encode(gas: Array, wind: Array, spec: WindowedSpec) -> Array:
@@ -80,16 +79,5 @@ class WindowedScorer:
             sources=sources / np.maximum(leak[..., None], 1e-20),
             log_rate=np.full_like(sources, np.nan),
             log_rate_spread=np.full_like(sources, np.inf),
-            exposure=_exposure(wind, sensed),
         )
         return evidence, windows[-1]
-
-
-def _exposure(wind: Array, sensed: Sensed) -> Array:
-    """The network cannot tell a silent detector from clean air, so this keeps an alarm up."""
-    speed = np.hypot(wind[..., :1], wind[..., 1:])
-    heading = np.where(speed > CALM_M_S, np.nan_to_num(wind) / np.fmax(speed, CALM_M_S), 0)
-    plan = sensed.offsets[:, :2]
-    bearing = plan / np.maximum(np.linalg.norm(plan, axis=1, keepdims=True), 1e-3)
-    in_plume = np.exp((np.einsum("fax,axds->fads", heading, bearing) - 1) / _PLUME_WIDTH)
-    return np.asarray((in_plume * sensed.readings[WORKING][..., None]).max(axis=2))

@@ -70,7 +70,7 @@ class SurrogateWatch(Watch):
 
     def _take_frame(self, start: float, skipped: int, cells: list[Cell]) -> None:
         values = signals.means(cells)
-        self._assess(start, skipped, cells, values, set())
+        self._assess(start, skipped, cells, values, {})
         self._emit(self.monitor.frame(SurrogateFrame(start, values)))
 
     def _report_health(self, stamp: float) -> None:

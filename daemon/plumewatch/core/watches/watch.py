@@ -10,7 +10,8 @@ from msgspec import Struct
 from plumewatch.core.alarms.book import AlarmBook
 from plumewatch.core.framing.framer import Framer, SavedFramer
 from plumewatch.core.framing.window import Cell
-from plumewatch.core.instruments.health import Health, SavedHealth, stale_limit
+from plumewatch.core.instruments.health import Health, HealthState, stale_limit
+from plumewatch.core.timers import Timer
 from plumewatch.messages.alarms import Fault, FaultAlarm
 from plumewatch.readings import Now
 
@@ -21,7 +22,7 @@ class SavedWatch(Struct, array_like=True):
     tags: tuple[str, ...]
     period: float
     framer: SavedFramer
-    health: SavedHealth
+    health: HealthState
 
 
 class Watch(ABC):
@@ -37,6 +38,7 @@ class Watch(ABC):
     ) -> None:
         self.name, self.tags = name, tags
         self.frames = 0
+        self.inhibits: dict[int, Timer] = {}  # by slot
         self._book, self._dropped = book, dropped
         self._fault_topic = FaultAlarm.TOPIC.format(name=name)
         limit = stale_limit(period, stale_s)
@@ -46,7 +48,8 @@ class Watch(ABC):
 
     @property
     def faults(self) -> dict[str, Fault]:
-        return {self.tags[slot]: fault for slot, fault in sorted(self._health.faults.items())}
+        faults = sorted(self._health.state.faults.items())
+        return {self.tags[slot]: fault for slot, fault in faults}
 
     @abstractmethod
     def channels(self) -> Iterator[tuple[str, Channel]]:
@@ -67,20 +70,25 @@ class Watch(ABC):
 
     def tick(self, now: Now) -> None:
         self.framer.tick(now)
-        if self._health.assess_silence(self.quiet_s(now)):
+        if self._health.assess_silence(self.quiet_s(now), self.inhibits):
             self._report_health(now.wall)
 
     def _assess(
-        self, start: float, skipped: int, cells: list[Cell], values: list[float], stuck: set[int]
+        self,
+        start: float,
+        skipped: int,
+        cells: list[Cell],
+        values: list[float],
+        found: dict[int, Fault],
     ) -> None:
         self.frames += 1
-        if self._health.assess(cells, values, skipped, stuck) or self._unreported:
+        if self._health.assess(cells, values, skipped, found, self.inhibits) or self._unreported:
             self._unreported = False
             self._report_health(start)
 
     def _save_framing(self) -> SavedWatch:
         period = self.framer.window.period
-        return SavedWatch(self.tags, period, self.framer.save(), self._health.save())
+        return SavedWatch(self.tags, period, self.framer.save(), self._health.state)
 
     def _restore_framing(self, saved: SavedWatch, now: Now) -> bool:
         """Open frames mean nothing once the tags or the period have changed."""

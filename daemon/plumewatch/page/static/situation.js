@@ -10,7 +10,7 @@ function situationOf(view, alarms) {
   const standing = alarms.filter((alarm) => alarm.active);
   const leak = standing.find((alarm) => alarm.kind === "leak");
   const faults = new Map(feed.live ? view.faults : publishedFaults(standing));
-  const isLost = (tag) => faults.has(tag) && faults.get(tag) !== "clock";
+  const isLost = (tag) => faults.has(tag) && !["clock", "drift", "over range"].includes(faults.get(tag));
   const backgrounds = new Map(Object.entries(view.chances.backgrounds));
   const sightings = leak ? sightingsOf(view, leak, moment, backgrounds) : new Map();
 

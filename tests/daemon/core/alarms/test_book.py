@@ -149,3 +149,8 @@ def test_an_alarm_is_found_by_its_tag_as_people_write_it():
     yard = Timeline(small_site({"tag": "c/1 é", "high": 100}))
     yard.send(("c/1 é", 500.0, yard.stamp)).order("ack", "yard/high/c/1 é")
     assert yard.states("high/c%2F1 %C3%A9") == ["unacknowledged", "acknowledged"]
+
+
+def test_an_expired_shelf_asks_for_a_new_acknowledgement(yard):
+    yard.play(A=150).order("ack", "yard/high/A").order("shelve", "yard/high/A", 600).play(11, A=150)
+    assert yard.states("high/A") == ["unacknowledged", "acknowledged", "shelved", "unacknowledged"]

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from plumewatch.errors import UserError
 from tests.support.timeline import CORNERS, Timeline, small_site
 
 
@@ -117,3 +118,23 @@ def test_the_end_of_an_inhibit_does_not_clear_blind(yard):
     yard.order("inhibit", "B", 900).order("inhibit", "C", 900).wait(1200)
     assert yard.states("blind") == ["unacknowledged"]
     assert yard.play(2).states("blind") == ["unacknowledged", "returned"]
+
+
+def test_ending_an_inhibit_that_was_never_begun_is_refused(yard):
+    with pytest.raises(UserError, match="A is not inhibited"):
+        yard.play(10, without="A").order("inhibit", "A", 0)
+    assert faults(yard) == [{"A": "stale"}]
+
+
+def test_an_inhibit_mends_no_fault(yard):
+    yard.play(10, without="A").order("inhibit", "A", 600).play(5, without="A")
+    assert faults(yard.order("inhibit", "A", 0).play(10, without="A")) == [{"A": "stale"}]
+    assert faults(yard.play(2)) == [{"A": "stale"}, {}]
+
+
+def test_short_dropouts_do_not_flood_the_fault_alarm(yard):
+    for n in range(60):
+        yard.play(5, without="ABCD"[n % 4]).play(15)
+    assert len(faults(yard)) == 8  # of 120, were each dropout told
+    assert faults(yard)[-1] == dict.fromkeys("ABCD", "stale")
+    assert (faults(yard.play(60))[-1], yard.on("blind")) == ({}, [])

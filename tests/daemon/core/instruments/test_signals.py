@@ -36,7 +36,9 @@ def test_each_unit_gives_the_same_ppm(detector, area, value):
 @pytest.mark.parametrize(
     ("bands", "milliamps", "percent_lel"),
     [
-        ({}, 21.0, math.nan),
+        ({}, 21.0, 100),
+        ({}, 99.0, math.nan),
+        ({"over_range": [20.5, 21]}, 22.0, math.nan),
         ({}, 3.5, math.nan),
         ({}, 20.4, 100),
         ({"over_range": [20.5, 22]}, 21.0, 100),

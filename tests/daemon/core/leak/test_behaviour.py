@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from plumewatch.core.leak.decision import BRIEF_S
 from plumewatch_export.simulation.layout import Layout
 from plumewatch_export.simulation.weather import wind_from
 from tests.support.leaks import BACKGROUND, PAD, SOURCES, Outcome, clean_air, plume, swinging
@@ -46,11 +47,13 @@ def test_the_alarm_gives_the_rate_and_its_grounds():
 @pytest.mark.parametrize("period_s", [1.0, 5.0, 60.0])
 @pytest.mark.parametrize(("background", "step"), [(2, 1), (2, 5), (2, 500), (0, 20), (0, 4000)])
 def test_a_noiseless_step_downwind_of_a_source_is_named(period_s, background, step):
-    ppm = np.full((FRAMES, 8), float(background))
+    frames = END + round(1800 / period_s)
+    ppm = np.full((frames, 8), float(background))
     ppm[START:END, 2] += step
-    outcome = Outcome(ppm, WEST, replace(PAD, period_s=period_s))
+    outcome = Outcome(ppm, wind_from(270, 3, frames), replace(PAD, period_s=period_s))
     assert outcome.raised == 1
-    assert outcome.named(slice(START + 30, END)) == {"S0"}
+    no_bump_test = round(BRIEF_S / period_s)
+    assert outcome.named(slice(START + max(30, no_bump_test + 1), END)) == {"S0"}
     assert not outcome.active[-1]
 
 
@@ -94,7 +97,7 @@ def _spoil(ppm, fault):
         case "stuck":
             ppm[60:] = ppm[60]
         case "stuck high":
-            ppm[60:] = 25
+            ppm[60:] = 9
         case "offset":
             ppm += 3
         case "step":

@@ -1,21 +1,27 @@
-"""The alarm logic, on chances given by hand."""
+"""The alarm logic, on probabilities given by hand."""
 
-from plumewatch.core.leak.decision import Decision, Judge, Moment
-from tests.support.leaks import PAD
+from plumewatch.core.frames import AreaFrame
+from plumewatch.core.leak.decision import AlarmLogic, Decision
+from plumewatch.core.leak.evidence import FrameEvidence
+from tests.support.leaks import BACKGROUND, PAD
 
-WEST, EAST = [3.0, 0.0], [-3.0, 0.0]
-CLEAN, AT_D2 = [0.0] * 8, [0, 0, 5.0, 0, 0, 0, 0, 0]
+WEST, CALM = [3.0, 0.0], [0.1, 0.0]
+AT_D1 = [2.65, 1.4]  # a wind from S0 to D1
+CLEAN, AT_D2 = [0.0] * 8, [0, 0, 2.5, 0, 0, 0, 0, 0]
 
 
 class Run:
     def __init__(self):
-        self.judge, self.decision = Judge(PAD.area()), Decision()
+        self.logic, self.decision = AlarmLogic(PAD.area()), Decision()
 
     def play(self, frames, leak=1.0, sources=(1, 0, 0), gas=AT_D2, wind=WEST):
-        exposure = [float(wind == WEST)] * 3
+        frame = AreaFrame("pad", 0.0, 0, [BACKGROUND + ppm for ppm in gas], *wind)
+        far = [ppm > 3 for ppm in gas]
         for _ in range(frames):
-            now = Moment(leak, 0.0, list(sources), [0.0] * 3, [0.5] * 3, exposure, gas, wind)
-            self.decision = self.judge.step(self.decision, now)
+            now = FrameEvidence(
+                leak, 0.0, [*sources], [0] * 3, [0.5] * 3, gas, [0.1] * 8, far, frame
+            )
+            self.decision = self.logic.step(self.decision, now)
         return self.decision
 
 
@@ -27,7 +33,14 @@ def test_a_short_spike_raises_nothing_however_sure_the_model():
 
 
 def test_gas_on_two_detectors_raises_sooner():
-    assert Run().play(2, gas=[0, 5.0, 5.0, 0, 0, 0, 0, 0]).active
+    assert Run().play(2, gas=[0, 2.5, 2.5, 0, 0, 0, 0, 0]).active
+
+
+def test_plain_gas_raises_and_holds_whatever_the_model_says():
+    run, plain = Run(), [0, 0, 50.0, 0, 0, 0, 0, 0]
+    assert not run.play(3, leak=0, gas=plain).active
+    assert run.play(1, leak=0, gas=plain).active
+    assert (run.play(500, leak=0, gas=plain).active, run.decision.named) == (True, [])
 
 
 def test_a_name_needs_more_to_be_given_than_to_be_kept():
@@ -55,8 +68,24 @@ def test_a_short_gap_in_the_gas_does_not_clear():
 def test_clearing_waits_for_a_wind_that_would_show_the_gas():
     run = Run()
     run.play(5)
-    assert run.play(500, leak=0, gas=CLEAN, wind=EAST).named == ["S0"]
-    assert not run.play(2, leak=0, gas=CLEAN).active
+    for wind in ([3.0, 0.8], CALM, [30.0, 0.0]):
+        assert run.play(100, leak=0, gas=CLEAN, wind=wind).named == ["S0"]
+        assert run.decision.awaited == ("wind", [])
+    assert not run.play(4, leak=0, gas=CLEAN).active
+
+
+def test_a_wind_from_the_source_to_another_detector_clears():
+    run = Run()
+    run.play(30)
+    assert not run.play(20, leak=0, gas=CLEAN, wind=AT_D1).active
+
+
+def test_each_of_two_leaks_must_be_ruled_out():
+    run, from_s1_to_d7 = Run(), [-2.9, 0.9]
+    run.play(10)
+    run.play(10, sources=(1, 1, 0), gas=[0] * 7 + [2.5], wind=from_s1_to_d7)
+    assert run.play(100, leak=0, gas=CLEAN, wind=from_s1_to_d7).active
+    assert not run.play(5, leak=0, gas=CLEAN).active
 
 
 def test_half_an_hour_of_clean_air_clears_whatever_the_model_says():

@@ -67,7 +67,7 @@ def test_inputs_are_scaled_gas_and_speed_then_a_sector_clockwise_from_north(mode
 
 
 def test_a_leak_is_named_with_no_rate_and_clears(area, model):
-    first, last = alarms(area, model, frames(*[CLEAN] * 16, *[AT_A] * 8, *[CLEAN] * 50))
+    _, first, last = alarms(area, model, frames(*[CLEAN] * 16, *[AT_A] * 16, *[CLEAN] * 180))
     assert (first.active, first.source, first.rate_kg_h) == (True, "Pump", None)
     assert not last.active
 

@@ -1,6 +1,6 @@
 // Past alarms and operators' actions, newest first.
 
-const ACTIONS = { ack: "Acknowledged", shelve: "Shelved", inhibit: "Inhibited" };
+const ACTIONS = { ack: "Acknowledged", shelve: "Shelved", inhibit: "Inhibited", close: "Closed" };
 
 function historyPage() {
   const list = html("ol.history");

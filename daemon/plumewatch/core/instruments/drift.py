@@ -1,0 +1,30 @@
+"""Finds detectors with an offset that is notable, yet small enough to pass for background."""
+
+from statistics import median_low
+
+from plumewatch.core.instruments.samples import Samples
+from plumewatch.core.instruments.signals import Scale
+
+NOTABLE = 0.2  # of the detector's most background
+MOST_AMBIENT = 0.25  # of the same: what all detectors may read alike
+DRIFT_SAMPLES = 30
+
+
+def note_offsets(samples: Samples, scales: list[Scale], ppm: list[float]) -> None:
+    """An offset is steady to within a factor of two, and a plume is not."""
+    present = [value for value in ppm if value == value]
+    ambient = max(median_low(present or [0.0]), 0.0)
+    for slot, (value, scale) in enumerate(zip(ppm, scales, strict=True)):
+        limit = scale.max_background
+        offset = max(value - min(ambient, MOST_AMBIENT * limit), -value)
+        if offset > NOTABLE * limit and value <= limit:
+            count, least, most = samples.offsets.get(slot, (0, offset, offset))
+            least, most = min(least, offset), max(most, offset)
+            is_steady = most <= 2 * least
+            samples.offsets[slot] = (count + 1, least, most) if is_steady else (1, offset, offset)
+            if samples.offsets[slot][0] >= DRIFT_SAMPLES:
+                samples.drifted.add(slot)
+        elif value == value:
+            samples.offsets.pop(slot, None)
+            if offset < NOTABLE * limit / 2:
+                samples.drifted.discard(slot)
