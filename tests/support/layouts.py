@@ -12,6 +12,7 @@ from plumewatch_export.cli import main
 from plumewatch_export.simulation.layout import Layout
 from plumewatch_export.simulation.weather import wind_from
 from plumewatch_export.trials.leaks import LEAD, Trial
+from tests.support.ring import table_of
 
 ROOT = Path(__file__).parents[2]
 MODULE = ROOT / "edge_config" / "hydrogen-module.toml"
@@ -55,9 +56,11 @@ def area_of(site):
 
 
 def write_table(path, times, ppm, wind=None):
-    """`wind` is the speed and direction throughout."""
-    header = "time,A,B,C,D" + (",speed,from" if wind else "")
-    rows = [",".join(map(str, [t, *row, *(wind or ())])) for t, row in zip(times, ppm, strict=True)]
+    """`wind` is the speed and direction, by row or throughout."""
+    header = "time,A,B,C,D" + ("" if wind is None else ",speed,from")
+    if wind is not None:
+        ppm = np.hstack([ppm, np.broadcast_to(wind, (len(ppm), 2))])
+    rows = [",".join(map(str, [t, *row])) for t, row in zip(times, ppm, strict=True)]
     path.write_text("\n".join([header, *rows]) + "\n")
     return path
 
@@ -67,7 +70,12 @@ def write_leak(path, site, source, start=1_700_000_000):
     frames = LEAD + 240
     trial = Trial((1,), source, 3.0, wind_from(180, 3.0, frames))
     scenario = trial.play(Layout.of(area_of(site)), end=LEAD + 60)
-    return write_table(path, start + 10 * np.arange(frames), scenario.ppm, (3, 180))
+    return write_table(
+        path,
+        start + 10 * np.arange(frames),
+        scenario.ppm,
+        table_of(scenario.ppm, scenario.wind)[:, -2:],
+    )
 
 
 def write_crossed_runs(folder):
