@@ -17,11 +17,12 @@ class Checks:
         self._frames_per_sample = math.ceil(SAMPLE_S / period_s)
         self.samples = Samples.fresh(len(scales) + wind_tags)
 
-    def update(self, values: list[float], wind_m_s: float) -> None:
-        """Takes a frame: ppm by detector, then the wind's tags."""
+    def update(self, values: list[float], velocity: tuple[float, float]) -> None:
+        """Takes a frame: ppm by detector, then the wind's tags; and the wind east and north."""
         samples = self.samples
-        if wind_m_s > 0:
-            samples.last_wind_m_s = wind_m_s
+        if (speed := math.hypot(*velocity)) > 0:
+            samples.last_wind_m_s = speed
+            samples.wind = speed, math.atan2(velocity[1], velocity[0])
         if samples.pending and math.isnan(sum(values)):  # a slow tag must be sampled too
             pairs = zip(values, samples.pending, strict=True)
             values = [new if new == new else old for new, old in pairs]
@@ -32,6 +33,7 @@ class Checks:
             self._sample(values)
         elif samples.frozen or samples.stuck:
             moved = {s for s, value in enumerate(values) if differ(value, samples.values[s])}
+            moved -= wind.find_steady(samples, self._wind)  # noise is no sign of life
             samples.frozen -= moved
             samples.stuck -= moved
 
@@ -61,6 +63,7 @@ class Checks:
         frozen = stuck.find_frozen(samples, scales)
         found = stuck.find_stuck(samples, scales, frozen)
         if self._wind:
+            wind.note_spells(samples)
             frozen |= wind.find_frozen(samples, self._wind)
             found |= wind.find_stuck(samples, self._wind)
         samples.frozen = frozen

@@ -10,6 +10,14 @@ FROZEN_SAMPLES = 2  # after this many repeats, a value is no longer evidence
 LIVELY, MOST_LIVELY = 10, 30  # changes, less two for each repeat
 
 
+class Spell(Struct, array_like=True, gc=False):
+    """A run of samples in which the wind's speed, or its heading, has kept to one value."""
+
+    mean: float = math.nan  # m/s or radians
+    repeats: int = 0
+    is_fine: bool = False  # a small move has ended an earlier spell
+
+
 class Samples(Struct, array_like=True):
     """By slot: the detectors, in ppm, and then the wind's two tags."""
 
@@ -25,6 +33,9 @@ class Samples(Struct, array_like=True):
     offsets: dict[int, tuple[int, float, float]] = field(default_factory=dict)  # see drift.py
     drifted: set[int] = field(default_factory=set)
     last_wind_m_s: float = 0.0  # the last speed that was not zero
+    wind: tuple[float, float] | None = None  # the latest speed and heading since the last sample
+    speed: Spell = field(default_factory=Spell)
+    heading: Spell = field(default_factory=Spell)
 
     @classmethod
     def fresh(cls, size: int) -> Self:

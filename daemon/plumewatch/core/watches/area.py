@@ -127,7 +127,7 @@ class AreaWatch(Watch):
         if self.area.wind:
             wind = signals.wind_vector(self.area.wind, cells[first:], values[first:])
         ppm = list(map(mul, values, self._to_ppm))
-        checks.update(ppm + values[first:], math.hypot(*wind))
+        checks.update(ppm + values[first:], wind)
         found = checks.faults()
         found.update(dict.fromkeys(self._ambiguous, "over range"))
         self._ambiguous -= {slot for slot in self._ambiguous if self._is_in_range(slot, ppm[slot])}
