@@ -36,6 +36,7 @@ class Samples(Struct, array_like=True):
     wind: tuple[float, float] | None = None  # the latest speed and heading since the last sample
     speed: Spell = field(default_factory=Spell)
     heading: Spell = field(default_factory=Spell)
+    shifted: int = 0  # samples in a row in which most detectors have read high together
 
     @classmethod
     def fresh(cls, size: int) -> Self:
