@@ -4,8 +4,8 @@ would have shown the gas. No model can give one.
 While there is gas, the alarm learns its *visibility*: the share of time for which each detector has
 shown it clearly, under each direction of the wind. For a direction not yet met, that is guessed
 from where the suspected sources lie. Clean air then counts in proportion to the visibility, so a
-leak that showed seldom or faintly takes long to rule out. Missing or frozen readings, a calm, and
-wind that is missing or frozen, count for nothing.
+leak that showed seldom or faintly takes long to rule out. Readings that are missing, frozen or far
+under their background, a calm, and wind that is missing or frozen, count for nothing.
 """
 
 import cmath
@@ -37,6 +37,7 @@ SAME_SIDE = math.radians(45)  # of two leaks, only one this nearly upwind can ha
 REACH = 1.2  # gas still shows this many times further off, or in this many times the wind
 STRONG = 0.3  # of the strongest reading
 ABSORBED = 0.1  # of a detector's most background: a rise in it that may be gas
+SUNK = 0.25  # of its background: clean air never falls so far, and a dead sensor does
 READING_S = 60.0  # a reading speaks for this long at most, or for its frame
 
 
@@ -99,10 +100,11 @@ class AllClear:
             state.wind = speed, heading, at_s
             state.origin = heading if state.origin is None else state.origin
         period_s = self._area.period_s
+        unsound = {*now.frame.frozen, *self._sunk(state, now)}
         spans = {
             tag: min(max(at_s - state.read_at_s.get(tag, at_s), period_s), self._reading_s)
             for tag, slot in self._slots.items()
-            if not math.isnan(now.gas[slot]) and slot not in now.frame.frozen
+            if not math.isnan(now.gas[slot]) and slot not in unsound
         }
         state.read_at_s |= dict.fromkeys(spans, at_s)
         is_hiding = any(now.gas[slot] > 0 for slot in now.frame.frozen)
@@ -165,8 +167,31 @@ class AllClear:
         return max(CLEAR_GAS * faintest, PLUME_EDGE * witness.peak_ppm)
 
     def _is_doubtful(self, state: Clearance, tag: str, now: FrameEvidence) -> bool:
-        """The witness has frozen, or its gas may have been taken into its background."""
-        return self._slots[tag] in now.frame.frozen or self._reads_high(state, tag, now)
+        """The witness has frozen or died, or its gas may have been taken into its background."""
+        slot = self._slots[tag]
+        return (
+            slot in now.frame.frozen
+            or self._reads_low(slot, state.witnesses[tag].background, now)
+            or self._reads_high(state, tag, now)
+        )
+
+    def _sunk(self, state: Clearance, now: FrameEvidence) -> list[int]:
+        """The slots that read far under their background, or that of strong witnesses like them.
+
+        The learnt background is no guide, because it follows a dead sensor down within minutes.
+        """
+        by_limit: dict[float, float] = {}
+        for tag in state.strong_witnesses():
+            limit, background = self._limits[self._slots[tag]], state.witnesses[tag].background
+            by_limit[limit] = min(by_limit.get(limit, math.inf), background)
+        backgrounds = [by_limit.get(limit, 0.0) for limit in self._limits]
+        for tag, witness in state.witnesses.items():
+            backgrounds[self._slots[tag]] = max(backgrounds[self._slots[tag]], witness.background)
+        return [slot for slot, ppm in enumerate(backgrounds) if self._reads_low(slot, ppm, now)]
+
+    def _reads_low(self, slot: int, background: float, now: FrameEvidence) -> bool:
+        known = background if background < math.inf else 0.0
+        return now.frame.ppm[slot] < min(SUNK * known, known - ABSORBED * self._limits[slot])
 
     def _reads_high(self, state: Clearance, tag: str, now: FrameEvidence) -> bool:
         slot, witness = self._slots[tag], state.witnesses[tag]
