@@ -87,11 +87,13 @@ class AlarmLogic:
             return was
         was.clock_s += self._period_s
         plain = self._note_plain_gas(was, now)
-        is_plain = bool(plain) and was.plain.is_leak()
+        is_plain = was.plain.is_leak(plain)
         was.gassed = [tag for tag in was.gassed if now.gas[self.detectors[tag]] != 0]
         if not (believed or was.active):
-            if was.plain.far_at_s is None:
+            if was.plain.is_blank:
                 return Decision()
+            if was.plain.far_at_s is None:  # only its puffs are still worth remembering
+                return Decision(plain=was.plain, clock_s=was.clock_s)
             was.sightings = 0.0
         spans = self._all_clear.note_frame(was.clearance, now, was.clock_s)
         counts = (
@@ -130,7 +132,7 @@ class AlarmLogic:
         return decision
 
     def _note_plain_gas(self, decision: Decision, now: FrameEvidence) -> set[str]:
-        if not (any(now.far) or decision.plain.far_at_s is not None):
+        if decision.plain.is_blank and not any(now.far):
             return set()
         readings = list(zip(self._tags, now.gas, now.far, now.frame.ppm, strict=True))
         far = {tag: gas for tag, gas, is_far, _ in readings if is_far}
