@@ -5,6 +5,7 @@ keep plain gas from raising it (plain_gas.py) nor clear it (all_clear.py).
 """
 
 import math
+from statistics import median_low
 
 from msgspec import Struct, field
 
@@ -79,6 +80,10 @@ class AlarmLogic:
         self.detectors = {detector.tag: n for n, detector in enumerate(area.detectors)}
         self.limits = {d.tag: area.max_background_ppm(d) for d in area.detectors}
         self._names, self._tags = list(self.sources), list(self.detectors)
+        self._kinds = [  # the slots of the detectors that share each limit
+            [self.detectors[tag] for tag in self._tags if self.limits[tag] == limit]
+            for limit in set(self.limits.values())
+        ]
 
     def step(self, was: Decision, now: FrameEvidence) -> Decision:
         """The next decision, which is often `was` itself, changed."""
@@ -86,6 +91,8 @@ class AlarmLogic:
         if not (was.active or has_readings):
             return was
         was.clock_s += self._period_s
+        if was.active:
+            now = self._without_noise(was, now)
         plain = self._note_plain_gas(was, now)
         is_plain = was.plain.is_leak(plain)
         was.gassed = [tag for tag in was.gassed if now.gas[self.detectors[tag]] != 0]
@@ -130,6 +137,22 @@ class AlarmLogic:
         clearance.evidence_s = dict.fromkeys(suspects, 0.0)
         decision.streak, decision.rose = 0, Rose()
         return decision
+
+    def _without_noise(self, decision: Decision, now: FrameEvidence) -> FrameEvidence:
+        """Drops what is weak for this leak, and would be noise on most detectors of its kind.
+
+        A detector may have learnt too little noise from its first frames, and is slow to mend that.
+        """
+        if not any(ppm > 0 for ppm in now.gas):
+            return now
+        weak = STRONG * max((w.peak_ppm for w in decision.clearance.witnesses.values()), default=0)
+        gas = list(now.gas)
+        for slots in self._kinds:
+            noise = min(median_low(now.faintest[slot] for slot in slots), weak)
+            for slot in slots:
+                if gas[slot] < noise and not now.far[slot]:
+                    gas[slot] = 0.0
+        return now._replace(gas=gas)
 
     def _note_plain_gas(self, decision: Decision, now: FrameEvidence) -> set[str]:
         if decision.plain.is_blank and not any(now.far):
