@@ -62,6 +62,7 @@ class Clearance(Struct, gc=False):
     wind: tuple[float, float, float] | None = None  # speed, heading, and when it was measured
     has_turned: bool = False
     origin: float | None = None  # the heading of sector 0, so that a turned site gives the same
+    wind_at_s: float = 0.0  # when the wind was last sound
 
     def sector(self) -> int | None:
         """None while the wind is unknown or too light."""
@@ -97,7 +98,7 @@ class AllClear:
             state.wind = None
         if speed == speed and not now.frame.is_wind_frozen:
             state.has_turned = bool(state.wind and _apart(heading, state.wind[1]) > SUDDEN_TURN)
-            state.wind = speed, heading, at_s
+            state.wind, state.wind_at_s = (speed, heading, at_s), at_s
             state.origin = heading if state.origin is None else state.origin
         period_s = self._area.period_s
         unsound = {*now.frame.frozen, *self._sunk(state, now)}
@@ -148,16 +149,16 @@ class AllClear:
         self, state: Clearance, now: FrameEvidence, at_s: float
     ) -> tuple[Awaited, list[str]] | None:
         """What an all-clear still lacks, and the detectors that this concerns."""
-        if doubtful := [tag for tag in state.witnesses if self._is_doubtful(state, tag, now)]:
-            return "detectors", doubtful
         needed_s = DOUBTED_EVIDENCE_S if now.leak >= 0.5 else EVIDENCE_S
         if min(state.evidence_s.values(), default=0.0) >= needed_s:
-            return None
+            doubtful = [tag for tag in state.witnesses if self._is_doubtful(state, tag, now)]
+            return ("detectors", doubtful) if doubtful else None
+        # A working instrument repeats itself now and then, so only a lasting loss is blamed.
         since_s = at_s - HOLD_S / 2
         lost = [tag for tag in state.strong_witnesses() if state.read_at_s.get(tag, 0) < since_s]
         if lost or not self._area.wind:
             return "detectors", lost
-        return ("wind" if state.wind else "anemometer"), []
+        return ("wind" if state.wind or state.wind_at_s >= since_s else "anemometer"), []
 
     def _clear_ppm(self, witness: Witness, slot: int, now: FrameEvidence) -> float:
         """Gas that shows less than this could easily fail to show."""

@@ -7,7 +7,7 @@ keep plain gas from raising it (plain_gas.py) nor clear it (all_clear.py).
 import math
 from statistics import median_low
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from plumewatch.core.leak.all_clear import HOLD_S, STRONG, UNLISTED, AllClear, Clearance, Witness
 from plumewatch.core.leak.evidence import FrameEvidence
@@ -28,6 +28,7 @@ FADING = 0.05  # of their count, with each round of readings
 UNBROKEN, UNBROKEN_FRAMES, UNBROKEN_S = 0.9, 12, 240.0
 BRIEF_S = 120.0  # gas on one detector for less may be a bump test, and identifies no source
 TRACE = 0.05  # of the strongest reading: less is a fading response, and does not count toward that
+LINGER_S = 300.0  # after the last gas, the model's sources and rates still rest on it
 _LEAD = 0.05  # by which a second named source must be likelier to come first
 _SIGHTING_S = 1800.0  # a sighting gives way to a weaker one, or to other detectors', after this
 
@@ -37,6 +38,15 @@ class Seen(Struct, array_like=True, gc=False):
     east: float
     north: float
     at_s: float
+
+
+class Estimate(Struct, array_like=True, gc=False):
+    """The fields of FrameEvidence that say where the gas comes from, and how fast."""
+
+    unlisted: float
+    sources: list[float]
+    log_rate: list[float]
+    log_rate_spread: list[float]
 
 
 class Decision(Struct, gc=False):
@@ -57,6 +67,14 @@ class Decision(Struct, gc=False):
     unbroken: int = 0  # frames in a row with gas from one likely source
     sightings: float = 0.0
     clock_s: float = 0.0  # counts frames while anything is afoot, whatever the time stamps do
+    estimate: Estimate | None = None  # from the last gas: with none, the model's only wanders
+
+    @property
+    def has_recent_gas(self) -> bool:
+        return self.clock_s <= self.gas_at_s + LINGER_S
+
+    def as_estimated(self, now: FrameEvidence) -> FrameEvidence:
+        return now._replace(**structs.asdict(self.estimate)) if self.estimate else now
 
     @property
     def at_rest(self) -> bool:
@@ -120,8 +138,10 @@ class AlarmLogic:
             was.awaited = self._all_clear.awaited(was.clearance, now, was.clock_s)
             if not (was.awaited or was.plain.runs):
                 return Decision()
-        if was.active and believed and has_readings and not was.is_brief:
-            self._name(was, now)
+        if was.active and was.has_recent_gas:
+            was.estimate = Estimate(now.unlisted, now.sources, now.log_rate, now.log_rate_spread)
+            if believed and has_readings and not was.is_brief:
+                self._name(was, now)
         return was
 
     def adopt(self, decision: Decision) -> Decision:
@@ -135,7 +155,7 @@ class AlarmLogic:
         clearance.witnesses = {tag: each for tag, each in known.items() if tag in self.detectors}
         suspects = decision.named or ([UNLISTED] if decision.unlisted else self._names)
         clearance.evidence_s = dict.fromkeys(suspects, 0.0)
-        decision.streak, decision.rose = 0, Rose()
+        decision.streak, decision.rose, decision.estimate = 0, Rose(), None
         return decision
 
     def _without_noise(self, decision: Decision, now: FrameEvidence) -> FrameEvidence:

@@ -45,7 +45,7 @@ def is_news(
         is_due = decision.clock_s - told.at_s >= HOLD_S
         return is_due and waiting_for != told.waiting_for
     rested = decision.clock_s - told.at_s >= max(_REST_S, _REST_FRAMES * period_s)
-    if not (rested and now.leak >= BELIEVED):
+    if not (rested and now.leak >= BELIEVED and decision.has_recent_gas):
         return False
     if not decision.named:
         return any(
@@ -66,6 +66,7 @@ def tell(
         if not logic.area.wind:
             message = "The detectors that read the gas have read background for 20 minutes or more."
         return LeakAlarm(time=time, active=False, message=message), LastPublished()
+    now = decision.as_estimated(now)
     log_rates = _log_rates(decision, now, logic)
     leaks = tuple(
         _leak(name, log_rate, now.log_rate_spread[logic.sources[name]])
