@@ -101,7 +101,12 @@ class AllClear:
             state.wind, state.wind_at_s = (speed, heading, at_s), at_s
             state.origin = heading if state.origin is None else state.origin
         period_s = self._area.period_s
-        unsound = {*now.frame.frozen, *self._sunk(state, now)}
+        absorbed = (
+            slot
+            for tag in state.witnesses
+            if now.gas[slot := self._slots[tag]] == 0 and self._reads_high(state, tag, now)
+        )
+        unsound = {*now.frame.frozen, *self._sunk(state, now), *absorbed}
         spans = {
             tag: min(max(at_s - state.read_at_s.get(tag, at_s), period_s), self._reading_s)
             for tag, slot in self._slots.items()
@@ -138,8 +143,9 @@ class AllClear:
         self, state: Clearance, now: FrameEvidence, spans: dict[str, float], named: list[str]
     ) -> None:
         clean = {tag: seconds for tag, seconds in spans.items() if now.gas[self._slots[tag]] == 0}
-        for tag in clean.keys() & state.witnesses.keys():
-            self._test_for_offset(state, tag, now)
+        for tag in state.witnesses:
+            if now.gas[slot := self._slots[tag]] == 0 and slot not in now.frame.frozen:
+                self._test_for_offset(state, tag, now)
         for suspect in state.evidence_s:
             visible = self._visibilities(state, suspect, is_one_of_several=len(named) > 1)
             seconds = (clean.get(tag, 0.0) * share for tag, share in visible.items())
