@@ -10,6 +10,7 @@ under their background, a calm, and wind that is missing or frozen, count for no
 
 import cmath
 import math
+from statistics import median_low
 
 from msgspec import Struct, field
 
@@ -48,6 +49,7 @@ class Witness(Struct, array_like=True, gc=False):
     peak_ppm: float
     shown_s: dict[int, float] = field(default_factory=dict)  # by sector
     absorbed_under: float | None = None  # the heading since which it has read high, yet no gas
+    clean_ppm: float = 0.0  # the background, less any offset or gas that it may yet lose
 
 
 class Clearance(Struct, gc=False):
@@ -125,7 +127,9 @@ class AllClear:
         for (tag, slot), gas in zip(self._slots.items(), now.gas, strict=True):
             if not gas > 0:
                 continue
-            witness = state.witnesses.setdefault(tag, Witness(now.frame.ppm[slot] - gas, gas))
+            if tag not in state.witnesses:
+                state.witnesses[tag] = self._new_witness(slot, now)
+            witness = state.witnesses[tag]
             witness.peak_ppm = max(witness.peak_ppm, gas)
             if sector is not None and state.wind and not state.has_turned:
                 seconds = spans.get(tag, 0.0) * min(gas / self._clear_ppm(witness, slot, now), 1)
@@ -156,15 +160,22 @@ class AllClear:
     ) -> tuple[Awaited, list[str]] | None:
         """What an all-clear still lacks, and the detectors that this concerns."""
         needed_s = DOUBTED_EVIDENCE_S if now.leak >= 0.5 else EVIDENCE_S
+        doubtful = [tag for tag in state.witnesses if self._is_doubtful(state, tag, now)]
         if min(state.evidence_s.values(), default=0.0) >= needed_s:
-            doubtful = [tag for tag in state.witnesses if self._is_doubtful(state, tag, now)]
             return ("detectors", doubtful) if doubtful else None
         # A working instrument repeats itself now and then, so only a lasting loss is blamed.
         since_s = at_s - HOLD_S / 2
         lost = [tag for tag in state.strong_witnesses() if state.read_at_s.get(tag, 0) < since_s]
         if lost or not self._area.wind:
-            return "detectors", lost
+            return "detectors", lost or doubtful
         return ("wind" if state.wind or state.wind_at_s >= since_s else "anemometer"), []
+
+    def _new_witness(self, slot: int, now: FrameEvidence) -> Witness:
+        limit, background = self._limits[slot], now.frame.ppm[slot] - now.gas[slot]
+        readings = zip(now.frame.ppm, self._limits, strict=True)
+        peers = [ppm for ppm, other in readings if other == limit and ppm < limit]
+        clean_ppm = min(background, median_low(peers or [0.0]))
+        return Witness(background, now.gas[slot], clean_ppm=clean_ppm)
 
     def _clear_ppm(self, witness: Witness, slot: int, now: FrameEvidence) -> float:
         """Gas that shows less than this could easily fail to show."""
@@ -178,7 +189,7 @@ class AllClear:
         slot = self._slots[tag]
         return (
             slot in now.frame.frozen
-            or self._reads_low(slot, state.witnesses[tag].background, now)
+            or self._reads_low(slot, state.witnesses[tag].clean_ppm, now)
             or self._reads_high(state, tag, now)
         )
 
@@ -189,16 +200,16 @@ class AllClear:
         """
         by_limit: dict[float, float] = {}
         for tag in state.strong_witnesses():
-            limit, background = self._limits[self._slots[tag]], state.witnesses[tag].background
+            limit, background = self._limits[self._slots[tag]], state.witnesses[tag].clean_ppm
             by_limit[limit] = min(by_limit.get(limit, math.inf), background)
         backgrounds = [by_limit.get(limit, 0.0) for limit in self._limits]
         for tag, witness in state.witnesses.items():
-            backgrounds[self._slots[tag]] = max(backgrounds[self._slots[tag]], witness.background)
+            backgrounds[self._slots[tag]] = max(backgrounds[self._slots[tag]], witness.clean_ppm)
         return [slot for slot, ppm in enumerate(backgrounds) if self._reads_low(slot, ppm, now)]
 
     def _reads_low(self, slot: int, background: float, now: FrameEvidence) -> bool:
-        known = background if background < math.inf else 0.0
-        return now.frame.ppm[slot] < min(SUNK * known, known - ABSORBED * self._limits[slot])
+        least = min(SUNK * background, background - ABSORBED * self._limits[slot])
+        return now.frame.ppm[slot] < least
 
     def _reads_high(self, state: Clearance, tag: str, now: FrameEvidence) -> bool:
         slot, witness = self._slots[tag], state.witnesses[tag]
