@@ -61,12 +61,14 @@ def find_stuck(samples: Samples, slots: range) -> set[int]:
         slot
         for slot, other, spell in ((first, second, samples.speed), (second, first, samples.heading))
         if samples.repeats[slot] >= _patience(samples, slot, other)
-        or (samples.is_lively(slot) and spell.repeats >= _spell_patience(spell))
+        or _is_seized(samples, slot, spell)
     }
 
 
-def _spell_patience(spell: Spell) -> int:
-    return STEADY_SAMPLES if spell.is_fine else UNPROVEN_SAMPLES
+def _is_seized(samples: Samples, slot: int, spell: Spell) -> bool:
+    """A tag that is not lively is left to its own repeats, which allow for a coarse instrument."""
+    is_long = spell.repeats >= (STEADY_SAMPLES if spell.is_fine else UNPROVEN_SAMPLES)
+    return is_long and (samples.is_lively(slot) or slot in samples.stuck)
 
 
 def _patience(samples: Samples, slot: int, other: int) -> int:
