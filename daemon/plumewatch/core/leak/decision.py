@@ -115,10 +115,9 @@ class AlarmLogic:
         is_plain = was.plain.is_leak(plain)
         was.gassed = [tag for tag in was.gassed if now.gas[self.detectors[tag]] != 0]
         if not (believed or was.active):
-            if was.plain.is_blank:
-                return Decision()
-            if was.plain.far_at_s is None:  # only its puffs are still worth remembering
-                return Decision(plain=was.plain, clock_s=was.clock_s)
+            if was.plain.far_at_s is None:  # only puffs are still worth remembering
+                has_puffs = bool(was.plain.puffs_s)
+                return Decision(plain=was.plain, clock_s=was.clock_s) if has_puffs else Decision()
             was.sightings = 0.0
         spans = self._all_clear.note_frame(was.clearance, now, was.clock_s)
         counts = (
