@@ -14,8 +14,8 @@ class Run:
     def __init__(self):
         self.logic, self.decision = AlarmLogic(PAD.area()), Decision()
 
-    def play(self, frames, leak=1.0, sources=(1, 0, 0), gas=AT_D2, wind=WEST):
-        frame = AreaFrame("pad", 0.0, 0, [BACKGROUND + ppm for ppm in gas], *wind)
+    def play(self, frames, leak=1.0, sources=(1, 0, 0), gas=AT_D2, wind=WEST, read=None):
+        frame = AreaFrame("pad", 0.0, 0, [BACKGROUND + ppm for ppm in read or gas], *wind)
         far = [ppm > 3 for ppm in gas]
         for _ in range(frames):
             now = FrameEvidence(
@@ -92,3 +92,21 @@ def test_half_an_hour_of_clean_air_clears_whatever_the_model_says():
     run = Run()
     run.play(5)
     assert not run.play(30, gas=CLEAN).active
+
+
+def test_sources_change_only_with_gas_in_sight():
+    run = Run()
+    run.play(10)
+    run.play(10, gas=CLEAN, wind=CALM)
+    assert run.play(100, sources=(0, 1, 0), gas=CLEAN, wind=CALM).named == ["S0"]
+    assert run.decision.estimate.sources == [1, 0, 0]
+    assert run.play(1, sources=(0, 1, 0)).named == ["S1"]
+
+
+def test_gas_that_has_been_learnt_as_noise_is_no_clean_air():
+    run = Run()
+    run.play(10)
+    run.play(60, leak=0, gas=CLEAN, read=AT_D2)
+    assert run.decision.awaited == ("detectors", ["D2"])
+    assert run.play(1, leak=0, gas=CLEAN).active
+    assert not run.play(5, leak=0, gas=CLEAN).active

@@ -14,45 +14,16 @@ from plumewatch.messages.commands import Command
 from plumewatch.site.load import load_site
 from plumewatch.tables.records import read_records
 from plumewatch.tables.series import read_series
-from plumewatch_export.simulation.weather import wind_from
 from tests.faults import escapes
-from tests.support.leaks import built_in, plume, quiet_days
-from tests.support.ring import DETECTORS, SOURCES, SPEED, VANE, Run, play, ring_site, table_of
-
-HOUR = 60  # frames of a minute
-GAS = slice(0, 8)
-
-
-def weather(frames, seed=0, turns_at=None):
-    """A gusty west wind, which takes A's gas to D2 until it turns to blow between two detectors."""
-    rng = np.random.default_rng(seed)
-    direction = 270 + rng.normal(0, 4, frames)
-    if turns_at:
-        direction[turns_at:] = 60 + rng.normal(0, 1, frames - turns_at)
-    return wind_from(direction, 3 + rng.normal(0, 0.3, frames), frames)
-
-
-def quiet(frames, unit="ppm", seed=0):
-    noise = np.random.default_rng(seed).normal(2, 0.03, (frames, 8))
-    return table_of(noise.round(3) * (unit == "ppm"), weather(frames, seed))
-
-
-def leaking(frames, start=HOUR, end=None, kg_h=2.0, seed=0, turns_at=None):
-    wind = weather(frames, seed, turns_at)
-    table = table_of(quiet(frames, seed=seed)[:, GAS], wind)
-    during = slice(start, end or turns_at)
-    table[during, GAS] += plume(SOURCES["A"], wind, kg_h, DETECTORS)[during]
-    return table
-
-
-def changes(run):
-    """What `active` did."""
-    flags = [alarm.active for alarm in run.on("leak")]
-    return [flag for n, flag in enumerate(flags) if not n or flag != flags[n - 1]]
-
-
-def faults(run):
-    return [alarm.faults for alarm in run.on("fault")]
+from tests.support.leaks import built_in, quiet_days
+from tests.support.ring import (
+    VANE,
+    Run,
+    play,
+    ring_site,
+    table_of,
+)
+from tests.support.ring_tables import GAS, HOUR, changes, faults, leaking, quiet
 
 
 def close(run, why="checked with a sniffer", target="ring/leak"):
@@ -119,41 +90,6 @@ def test_an_offset_under_the_limit_is_a_drift_fault():
     assert (faults(run), changes(run)) == ([{"D6": "drift"}, {}], [])
 
 
-WIND_FAULTS = {
-    "silent": lambda table, at: table[at:, SPEED:].fill(np.nan),
-    "frozen vane": lambda table, at: table[at:, VANE].fill(table[at - 1, VANE]),
-    "iced cups": lambda table, at: table[at:, SPEED].fill(0),
-    "both frozen": lambda table, at: np.copyto(table[at:, SPEED:], table[at - 1, SPEED:]),
-}
-
-
-@pytest.mark.parametrize("fault", WIND_FAULTS)
-def test_a_failed_anemometer_clears_nothing_and_is_a_fault_in_minutes(fault):
-    table = leaking(6 * HOUR, turns_at=2 * HOUR)
-    WIND_FAULTS[fault](table, 2 * HOUR)
-    run = play(ring_site(), table)
-    assert changes(run) == [True]
-    assert run.on("leak")[-1].waiting_for == "anemometer"
-    assert "waiting for the anemometer" in run.on("leak")[-1].message
-    assert run.active("fault")[2 * HOUR + 12 :].all()
-
-
-def test_a_wind_that_has_never_varied_clears_nothing():
-    table = leaking(4 * HOUR, end=2 * HOUR)
-    table[:, SPEED:] = 3, 270
-    assert play(ring_site(), table).on("leak")[-1].waiting_for == "anemometer"
-
-
-def test_a_dead_calm_and_a_coarse_vane_are_no_faults():
-    table = quiet(12 * HOUR)
-    table[:, VANE] = (table[:, VANE] / 22.5).round() * 22.5
-    table[:, VANE] += 22.5 * (np.arange(12 * HOUR) // 50 % 2)
-    table[0, VANE] += 22.5
-    table[3 * HOUR - 5 : 3 * HOUR, SPEED] = 1.5, 1.1, 0.8, 0.5, 0.4
-    table[3 * HOUR : 9 * HOUR, SPEED:] = 0, 270
-    assert faults(play(ring_site(), table)) == []
-
-
 @pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("columns", [GAS, slice(None)], ids=["detectors", "all"])
 def test_values_that_freeze_with_fresh_timestamps_clear_nothing(seed, columns):
@@ -166,22 +102,48 @@ def test_values_that_freeze_with_fresh_timestamps_clear_nothing(seed, columns):
     assert run.on("blind")[-1].active
 
 
-def test_detectors_that_report_slowly_raise_the_alarm():
-    table = leaking(2160, start=720, kg_h=200)
-    table[np.ix_(np.arange(2160) % 12 != 0, [1, 2, 3])] = np.nan
-    run = play(ring_site(period_s=5), table)
+DEATHS = {
+    "far below zero": lambda rng, size: rng.normal(-5, 0.05, size),
+    "flickering at zero": lambda rng, size: rng.choice([0, 0.01], size),
+}
+
+
+@pytest.mark.parametrize("death", DEATHS)
+@pytest.mark.parametrize("has_wind", [True, False])
+def test_a_witness_far_under_its_background_clears_nothing(death, has_wind):
+    table = leaking(5 * HOUR)
+    table[:, [1, 3]] = quiet(5 * HOUR)[:, [1, 3]]
+    table[2 * HOUR :, 2] = DEATHS[death](np.random.default_rng(1), 3 * HOUR)
+    run = play(ring_site(has_wind=has_wind), table)
     assert changes(run) == [True]
-    assert run.active("leak")[720 + 4 * 12 :].all()
+    assert "background from D2" in run.on("leak")[-1].message
 
 
-@pytest.mark.parametrize("held", [False, True], ids=["spikes", "spikes that are held"])
-def test_rare_spikes_from_a_stack_raise_the_alarm(held):
-    table = quiet(3 * HOUR)
-    table[:, GAS] = 0.6
-    minutes = 2 * HOUR + np.array([0, 2, 3, 5, 7, 9, 10, 12, 14, 16])
-    levels = [5, 60, 5, 8, 8, 8, 5, 22, 7, 7] if held else [5, 60, 6, 9, 31, 5, 12, 7, 22, 8]
-    table[minutes, [4, 4, 4, 7, 7, 7, 4, 4, 7, 7]] = levels
-    assert play(ring_site(), table).active("leak")[2 * HOUR + 16]
+@pytest.mark.parametrize("death", [*DEATHS, None])
+def test_a_detector_that_died_before_the_leak_gives_no_evidence(death):
+    table = leaking(5 * HOUR, turns_at=2 * HOUR)
+    table[2 * HOUR :, VANE] = quiet(3 * HOUR)[:, VANE] - 34  # from A to D1
+    if death:
+        table[20:, 1] = DEATHS[death](np.random.default_rng(1), 5 * HOUR - 20)
+    assert changes(play(ring_site(), table)) == ([True] if death else [True, False])
+
+
+@pytest.mark.parametrize("has_wind", [True, False])
+def test_a_detector_that_learnt_too_little_noise_does_not_hold_the_alarm(has_wind):
+    table = quiet(5 * HOUR, "%LEL")
+    table[:, GAS] = np.random.default_rng(1).normal(0, 0.1, (5 * HOUR, 8))
+    table[:4, 0] = -0.13 + table[:4, 0] / 20
+    table[HOUR : 2 * HOUR, 2] += 30 + np.random.default_rng(2).normal(0, 1, HOUR)
+    run = play(ring_site("%LEL", has_wind=has_wind), table)
+    assert changes(run) == [True, False]
+    assert not run.active("leak")[2 * HOUR + 40 :].any()
+
+
+@pytest.mark.parametrize(("hours", "drifted"), [(14, 0), (30, 8)])
+def test_a_shift_that_all_detectors_share_is_drift_only_after_a_day(hours, drifted):
+    table = quiet((hours + 3) * HOUR)
+    table[:, GAS] += np.clip(np.arange(len(table)) / HOUR, 0, 3)[:, None]
+    assert max(map(len, faults(play(ring_site(), table))), default=0) == drifted
 
 
 @pytest.mark.parametrize("level", [-9999, -99, -1, 0])
