@@ -119,6 +119,19 @@ def _drop_to_zero(case, rng, when):
         case.table[when, _some(rng)] = 0
 
 
+def _die(case, rng, when):
+    """A dead sensor still gives a little noise: far below zero, or at zero on a monitor."""
+    level = -0.5 * LIMITS[case.unit] if case.unit != "ppm" or rng.random() < 0.5 else 0.005
+    for column in _some(rng):
+        readings = case.table[when, column]
+        readings[:] = rng.normal(level, 0.01, len(readings)).round(2)
+
+
+def _seize_vane(case, rng, when):
+    directions = case.table[when, VANE]
+    directions[:] = rng.normal(directions[0], 0.2, len(directions)).round(1)
+
+
 def _report_slowly(case, rng, _):
     every = round(rng.choice([60, 120]) / case.period_s)
     columns = [*_some(rng), *WIND[: rng.choice([0, 2])]]
@@ -151,6 +164,8 @@ FAULTS = {
     "an outage": _set(lambda _: slice(None), math.nan),
     "no anemometer": _remove_anemometer,
     "a restart": lambda case, _, when: case.restarts.append(when.start),
+    "dead sensors": _die,
+    "a seized, noisy vane": _seize_vane,
 }
 
 
