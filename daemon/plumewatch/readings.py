@@ -18,6 +18,11 @@ LAST_STAMP = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 CLOCK_IS_SET = 1e9
 
 
+# A publisher that sends only changes gives holds: (HOLD + tag, seconds, timestamp) says that the
+# tag keeps its last value for so many seconds from then. Zero ends a hold, and infinity never does.
+HOLD = "\0hold\0"
+
+
 class Now(NamedTuple):
     """The gateway's clocks, read by the caller: the core reads none."""
 
