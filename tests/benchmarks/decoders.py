@@ -8,7 +8,7 @@ import random
 import time
 
 from plumewatch.readings import Now
-from tests.support.payloads import PRODUCERS, intake_for
+from tests.support.payloads import PRODUCERS, intake_for, without_holds
 
 START = 1_704_448_800.0
 CASES = {name: (producer, {}) for name, producer in PRODUCERS.items()} | {
@@ -28,8 +28,9 @@ def microseconds(producer, settings, tag_count, readings):
     for topic, payload in producer.greet(dict.fromkeys(tags, 0), START):
         intake.decode(topic, payload, False, Now(START, 0))
     began = time.process_time()
-    count = sum(len(intake.decode(*message)) for message in messages)
+    decoded = [intake.decode(*message) for message in messages]
     spent = time.process_time() - began
+    count = sum(len(without_holds(each)) for each in decoded)
     assert count == readings, intake.problem
     return 1e6 * spent / count
 

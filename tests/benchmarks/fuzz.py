@@ -21,12 +21,12 @@ from msgspec import Struct
 
 from plumewatch.commissioning.sniffing import recognise
 from plumewatch.errors import UserError
-from plumewatch.readings import LAST_STAMP, Now
+from plumewatch.readings import HOLD, LAST_STAMP, Now
 from plumewatch.site.load import load_site
 from plumewatch.site.tables import Tables
 from plumewatch.tables.records import read_records
 from plumewatch.tables.series import Recording
-from tests.support.payloads import PRODUCERS, intake_for, shown, sparkplug_message
+from tests.support.payloads import PRODUCERS, intake_for, shown, sparkplug_message, without_holds
 
 T = 1_704_448_800.0
 MEMORY_CAP = 1 << 30  # of address space
@@ -155,11 +155,11 @@ def payloads(name, count, seed):
         intake.requests.clear()
         for tag, value, stamp in readings:
             assert (type(tag), type(value)) == (str, float), payload
-            assert not math.isinf(value), payload
+            assert value >= 0 if tag.startswith(HOLD) else not math.isinf(value), payload
             assert stamp is None or 0 <= stamp < LAST_STAMP, payload
         if n % 20 == 0:
             good = intake.decode(*producer.publish({"GD1": n}, now.wall)[0], False, now)
-            assert shown(good)[-1] == ("GD1", n, now.wall), payload
+            assert shown(without_holds(good))[-1] == ("GD1", n, now.wall), payload
     return Outcome(count, intake.rejected.total(), slowest)
 
 

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from plumewatch.decoders.intake import Intake
 from plumewatch.decoders.sparkplug_wire import Payload
+from plumewatch.readings import HOLD
 from plumewatch.site.load import site_from
 
 DOUBLE = 10  # Sparkplug's data type
@@ -165,3 +166,11 @@ PRODUCERS = {
 def shown(readings):
     """NaN as "bad", so that readings compare equal."""
     return [(tag, "bad" if math.isnan(value) else value, stamp) for tag, value, stamp in readings]
+
+
+def without_holds(readings):
+    return [reading for reading in readings if not reading[0].startswith(HOLD)]
+
+
+def hold(tag, seconds, timestamp=None):
+    return HOLD + tag, seconds, timestamp

@@ -9,7 +9,7 @@ from statistics import median_low
 
 from plumewatch.commissioning.listening import Heard
 from plumewatch.decoders.intake import Intake
-from plumewatch.readings import OVER_RANGE
+from plumewatch.readings import HOLD, OVER_RANGE
 from plumewatch.site.schema import Site
 
 MAX_OTHER_TAGS = 20_000  # that the site does not list
@@ -45,6 +45,8 @@ class Survey:
     def take(self, heard: Heard) -> None:
         # Retained values are let through, to show that a tag exists, but are not counted fresh.
         for tag, value, stamp in self.intake.decode(heard.topic, heard.payload, False, heard.at):
+            if tag.startswith(HOLD):
+                continue
             if (log := self.tags.get(tag)) is None:
                 if len(self.tags) >= MAX_OTHER_TAGS and tag not in self._listed:
                     continue

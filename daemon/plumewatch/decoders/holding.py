@@ -1,234 +1,201 @@
-"""Repeats the values of sources that publish only on change, while they are known to be alive.
+"""Gives holds for the tags of publishers that send only changes, while they are known to be alive.
 
-A held value goes in the middle of each frame in which its tag sent nothing. Frames follow the
-stamps of the area's readings, so that a backlog is filled as it would have been live.
+A hold (see HOLD in readings.py) tells the core to carry a tag's last value forward. Which value
+that is, which frames get it and whose clock is right are for the core to decide.
+
+- A hold comes after the readings of the message that proves its publisher alive.
+- Holds are renewed only now and then, because each is written to the journal. Each lasts one
+  renewal interval longer than `alive_s`, so a publisher that is alive never lapses.
+- An end that waits for `take_ends` is cancelled if its tag is held again first.
 """
 
 import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections import deque
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
-from plumewatch.readings import CLOCK_IS_SET, LAST_STAMP, Now, Reading
+from plumewatch.readings import HOLD, Now, Reading
 from plumewatch.site.schema import Site
 
-MAX_SOURCES = 20_000
-MAX_FILL = 2000  # frames at once
-_TRUSTED_PERIODS = 10  # a stamp further from the area's time needs others to back it
-_TRUSTED_S = 300.0
-
-
-@dataclass(slots=True, eq=False)
-class _Source:
-    alive: bool = False
-    until: dict["_Zone", float] = field(default_factory=dict)  # in each zone's own time
-    renewed: tuple[float, float] = (-math.inf, -math.inf)  # stamp and monotonic time
+MAX_PUBLISHERS = 20_000  # beyond one for each tag
+RENEWALS_PER_ALIVE_S = 4
+ENDLESS_RENEWAL_S = 60.0  # an endless hold is renewed only to move a backlog's time on
+# A publisher may relay devices with different clocks. Remembering several renewals keeps each
+# change from one clock to another from looking like time that has passed.
+REMEMBERED_RENEWALS = 8
 
 
 @dataclass(slots=True)
-class _Held:
-    source: _Source
-    value: float | None  # None when it is no longer known
-    stamp: float
-    frame: int
-    topic: str  # on which it came
+class _LastValue:
+    value: float
+    timestamp: float  # or its arrival; minus infinity for a retained value with no timestamp
+    topic: str
+    is_waiting: bool = False  # it was retained, and its publisher is not yet known to be alive
 
 
-class _Zone:
-    """An area or a surrogate: its time, and the values held in it."""
+@dataclass(slots=True, eq=False)
+class _Publisher:
+    alive_s: float
+    values: dict[str, _LastValue] = field(default_factory=dict)  # by tag
+    heard_at: float | None = None  # monotonic; None while it is not known to be alive
+    renewed_at: float = -math.inf  # monotonic
+    renewal_timestamps: deque[float] = field(
+        default_factory=lambda: deque(maxlen=REMEMBERED_RENEWALS)
+    )
 
-    def __init__(self, period: float, size: int, trusted_s: float) -> None:
-        self.period = period
-        self.held: dict[str, _Held] = {}
-        self.trusted_s = max(trusted_s, _TRUSTED_PERIODS * period)
-        self._size = size
-        self._newest: float | None = None  # with no stamps, the gateway's clock serves
-        self._newest_at = 0.0  # monotonic
-        self._strays = 0
-        self._next = 0  # the first frame not yet filled
-        self._filled_to = -math.inf
+    def is_alive(self, now: Now) -> bool:
+        return self.heard_at is not None and now.monotonic - self.heard_at < self.alive_s
 
-    def time(self, now: Now) -> float:
-        if self._newest is None:
-            return now.wall
-        return self._newest + now.monotonic - self._newest_at
-
-    def see(self, stamp: float | None, now: Now, out: list[Reading]) -> None:
-        """Moves time on to a reading's stamp, unless its clock seems to be wrong."""
-        newest, time = self._newest, self.time(now)
-        if stamp is None:
-            self.fill(time, out)
-            return
-        in_future = stamp > now.wall + self.period >= time and now.wall > CLOCK_IS_SET
-        if newest is not None and newest - self.trusted_s <= stamp <= newest:
-            self._strays = 0
-            return
-        if newest is None or in_future or not newest < stamp <= time + self.trusted_s:
-            self._strays += 1
-            is_present = -self.trusted_s <= stamp - now.wall <= self.period
-            is_first = newest is None and not in_future
-            if not (is_present or is_first or self._strays > self._size):
-                return
-            self._step(time, stamp)
-        self._newest, self._newest_at, self._strays = stamp, now.monotonic, 0
-        self.fill(stamp, out)
-
-    def fill(self, time: float, out: list[Reading]) -> None:
-        if self._newest is None and abs(time - self._filled_to) > self.trusted_s:
-            self._step(self._filled_to, time)
-        self._filled_to = time
-        end = math.ceil(min(time, LAST_STAMP) / self.period - 0.5)
-        for frame in range(max(self._next, end - MAX_FILL), end):
-            middle = (frame + 0.5) * self.period
-            for tag, held in self.held.items():
-                alive = held.source.alive and middle <= held.source.until[self]
-                if alive and held.frame < frame and held.value is not None:
-                    out.append((tag, held.value, middle))
-        self._next = max(self._next, end)
-
-    def _step(self, before: float, after: float) -> None:
-        """The clock has jumped, so there is no gap to fill."""
-        self._next = math.floor(after / self.period)
-        if math.isfinite(before):
-            for source in {held.source for held in self.held.values()}:
-                source.until[self] += after - before
-        for held in self.held.values():
-            held.frame = self._next - 1
+    def is_renewal_due(self, timestamp: float | None, now: Now) -> bool:
+        interval = self.alive_s / RENEWALS_PER_ALIVE_S
+        if self.heard_at is None or now.monotonic - self.renewed_at >= interval:
+            return True
+        if interval == math.inf:
+            interval = ENDLESS_RENEWAL_S
+        return timestamp is not None and all(
+            abs(timestamp - earlier) >= interval for earlier in self.renewal_timestamps
+        )
 
 
 class Holder:
-    def __init__(self, site: Site) -> None:
-        trusted_s = max([_TRUSTED_S, *(each.alive_s or 0 for each in site.inputs)])
-        # References are absent here: they are never carried forward.
-        readers = [(area.period_s, area.tags) for area in site.areas]
-        readers += [(each.period_s, each.measured_inputs) for each in site.surrogates]
-        references = {output.tag for each in site.surrogates for output in each.outputs}
-        self._zones: list[_Zone] = []
-        self._zone_of: dict[str, _Zone] = {}
-        self._peers: dict[str, list[_Zone]] = {}
-        for period, tags in sorted(readers, key=lambda reader: reader[0]):
-            self._zones.append(zone := _Zone(period, len(tags), trusted_s))
-            for tag in tags:
-                self._peers.setdefault(tag, []).append(zone)
-                if tag not in references:
-                    self._zone_of.setdefault(tag, zone)  # the shortest period serves the rest
-        self._sources: dict[Hashable, _Source] = {}
+    """A `key` names a publisher. `alive_s` is infinite for one whose status shows it alive."""
 
-    def merge(
+    def __init__(self, site: Site) -> None:
+        tags = {tag for area in site.areas for tag in area.tags}
+        tags.update(tag for each in site.surrogates for tag in each.measured_inputs)
+        references = {output.tag for each in site.surrogates for output in each.outputs}
+        self._tags = tags - references
+        self._publishers: dict[Hashable, _Publisher] = {}
+        self._publisher_of: dict[str, _Publisher] = {}  # by tag
+        self._ending: set[str] = set()
+
+    def hear(
         self,
         readings: list[Reading],
         key: Hashable,
+        alive_s: float,
         now: Now,
-        alive_s: float = math.inf,
         topic: str = "",
+        timestamp: float | None = None,
     ) -> list[Reading]:
-        """The readings, each after any held values that are due before it.
+        """A message that proves life: its readings, oldest first, and then the holds that are due.
 
-        `key` names the source that sent them, or is None when they are not to be held.
+        Where the message has no `timestamp` of its own, that of its newest reading serves.
         """
-        out: list[Reading] = []
-        source = self._source(key)
-        for reading in readings:
-            for zone in self._peers.get(reading[0], ()):
-                zone.see(reading[2], now, out)
-            if source:
-                self._keep(reading, source, now, alive_s, topic)
-            out.append(reading)
-        if source:
-            if alive_s < math.inf:
-                self._renew(source, readings[-1][2] if readings else None, now, alive_s, out)
-            source.alive = True
-        return out
+        publisher = self._publisher(key, alive_s)
+        if timestamp is None:
+            timestamp = next((t for _, _, t in reversed(readings) if t is not None), None)
+        due: list[str] = []
+        bad: list[Reading] = []
+        newest = {reading[0]: reading for reading in readings if reading[0] in self._tags}
+        for tag, value, own_timestamp in newest.values():
+            new = _LastValue(value, now.wall if own_timestamp is None else own_timestamp, topic)
+            last = publisher.values.get(tag)
+            if last is None or last.is_waiting:
+                due.append(tag)
+            elif own_timestamp is not None and _is_backdated_fault(new, last):
+                bad.append((tag, math.nan, None))
+            self._keep(tag, new, publisher)
+        if publisher.is_renewal_due(timestamp, now):
+            due = list(publisher.values)
+            publisher.renewed_at = now.monotonic
+            if timestamp is not None:
+                publisher.renewal_timestamps.appendleft(timestamp)
+        publisher.heard_at = now.monotonic
+        return readings + bad + self._holds(due, publisher, timestamp)
 
-    def remember(self, readings: list[Reading], key: Hashable, alive_s: float, topic: str) -> None:
-        """Retained values, to hold once their source shows that it is alive."""
-        if source := self._source(key):
-            for tag, value, stamp in readings:
-                if (zone := self._zone_of.get(tag)) is None:
-                    continue
-                held, stamp = zone.held.get(tag), stamp or -math.inf
-                if held is None or stamp > held.stamp:  # it changed while the broker was lost
-                    zone.held[tag] = _Held(source, value, stamp, -1, topic)
-                    source.until.setdefault(zone, math.inf if alive_s == math.inf else -math.inf)
+    def remember(
+        self, retained: list[Reading], key: Hashable, alive_s: float, now: Now, topic: str
+    ) -> list[Reading]:
+        """Keeps retained values until their publisher is known to be alive, which may be now."""
+        publisher = self._publisher(key, alive_s)
+        changed: set[str] = set()
+        for tag, value, timestamp in retained:
+            new = _LastValue(value, timestamp or -math.inf, topic, is_waiting=True)
+            last = self._last_value(tag)
+            # One that is newer than the last value changed while the broker was lost.
+            if tag in self._tags and (last is None or new.timestamp > last.timestamp):
+                self._keep(tag, new, publisher)
+                changed.add(tag)
+        return self._holds(sorted(changed), publisher, None) if publisher.is_alive(now) else []
 
-    def tick(self, now: Now) -> list[Reading]:
-        out: list[Reading] = []
-        for zone in self._zones:
-            if zone.held:
-                zone.fill(zone.time(now), out)
-        return out
+    def tags_of(self, key: Hashable, topic: str | None = None) -> list[str]:
+        """The publisher's tags, or only those whose values came on this topic."""
+        publisher = self._publishers.get(key)
+        values = publisher.values if publisher else {}
+        return [tag for tag, last in values.items() if topic in (None, last.topic)]
 
-    def forget(self, key: Hashable) -> None:
-        if source := self._sources.pop(key, None):
-            for zone, tag in list(_tags_of(source)):
-                del zone.held[tag]
-
-    def drop(self, tag: str) -> None:
-        if zone := self._zone_of.get(tag):
-            zone.held.pop(tag, None)
-
-    def tags_on(self, topic: str, key: Hashable) -> list[str]:
-        """The source's held tags whose values came on this topic."""
-        source = self._sources.get(key)
-        found = _tags_of(source) if source else ()
-        return [tag for zone, tag in found if zone.held[tag].topic == topic]
-
-    def mark_bad(self, tags: Iterable[str], now: Now) -> list[Reading]:
+    def mark_bad(self, tags: Iterable[str]) -> list[Reading]:
         """Their new values could not be read. Each is bad quality until it sends another."""
-        out: list[Reading] = []
+        bad: list[Reading] = []
         for tag in tags:
-            if (zone := self._zone_of.get(tag)) and (held := zone.held.get(tag)):
-                time = min(zone.time(now), LAST_STAMP - 1)
-                zone.fill(time, out)
-                held.value = math.nan
-                out.append((tag, math.nan, time))
-        return out
+            if last := self._last_value(tag):
+                last.value = math.nan
+                bad.append((tag, math.nan, None))
+        return bad
 
-    def suspend(self, keys: Iterable[Hashable] | None = None) -> None:
-        """These sources, or all, are not known to be alive until they are heard from again."""
-        for key in self._sources if keys is None else keys:
-            if source := self._sources.get(key):
-                source.alive = False
+    def suspend(self, key: Hashable) -> None:
+        """Ends the publisher's holds until it is heard again."""
+        if (publisher := self._publishers.get(key)) and publisher.heard_at is not None:
+            publisher.heard_at = None
+            self._ending.update(publisher.values)
 
-    def _source(self, key: Hashable) -> _Source | None:
-        if key is not None and key not in self._sources:
-            if len(self._sources) >= MAX_SOURCES + len(self._zone_of):
-                in_use = {held.source for zone in self._zones for held in zone.held.values()}
-                self._sources = {k: s for k, s in self._sources.items() if s in in_use}
-            self._sources[key] = _Source()
-        return self._sources.get(key)
+    def suspend_all(self) -> None:
+        for key in self._publishers:
+            self.suspend(key)
 
-    def _keep(
-        self, reading: Reading, source: _Source, now: Now, alive_s: float, topic: str
-    ) -> None:
-        tag, value, stamp = reading
-        if (zone := self._zone_of.get(tag)) is None:
-            return
-        time = zone.time(now)
-        stamp = time if stamp is None else min(stamp, time)
-        held = zone.held.get(tag)
-        if held and stamp < held.stamp <= time:
-            # Just behind, it came out of order. Far behind, it is history or a clock was reset.
-            if math.isnan(value):
-                held.value = value  # bad quality may come with the time of the last good value
-            elif held.stamp - stamp > zone.trusted_s and value != held.value:
-                held.value, held.stamp = None, -math.inf
-            return
-        zone.held[tag] = _Held(source, value, stamp, math.floor(stamp / zone.period), topic)
-        source.until[zone] = time + alive_s
+    def forget(self, tags: Iterable[str]) -> None:
+        """Ends their holds until each has a new value."""
+        for tag in self._tags.intersection(tags):
+            self._ending.add(tag)
+            if publisher := self._publisher_of.pop(tag, None):
+                del publisher.values[tag]
 
-    def _renew(
-        self, source: _Source, stamp: float | None, now: Now, alive_s: float, out: list[Reading]
-    ) -> None:
-        """Any message vouches for all of a source's tags. Doing so now and then is enough."""
-        moved = abs((stamp or 0) - source.renewed[0]), now.monotonic - source.renewed[1]
-        if source.alive and max(moved) < alive_s / 20:
-            return
-        source.renewed = stamp or 0, now.monotonic
-        for zone in source.until:
-            zone.see(stamp, now, out)
-            source.until[zone] = zone.time(now) + alive_s
+    def end(self, key: Hashable) -> list[Reading]:
+        """The publisher has died. Gives the ends of its holds at once."""
+        tags = self.tags_of(key)
+        self.forget(tags)
+        self._publishers.pop(key, None)
+        return self.take_ends(tags)
+
+    def take_ends(self, tags: Iterable[str] | None = None) -> list[Reading]:
+        """The ends that `suspend` and `forget` have caused, for these tags or for all."""
+        ended = sorted(self._ending if tags is None else self._ending.intersection(tags))
+        self._ending.difference_update(ended)
+        return [(HOLD + tag, 0.0, None) for tag in ended]
+
+    def _publisher(self, key: Hashable, alive_s: float) -> _Publisher:
+        if key not in self._publishers:
+            if len(self._publishers) >= MAX_PUBLISHERS + len(self._tags):
+                self._publishers = {k: p for k, p in self._publishers.items() if p.values}
+            self._publishers[key] = _Publisher(alive_s)
+        return self._publishers[key]
+
+    def _last_value(self, tag: str) -> _LastValue | None:
+        publisher = self._publisher_of.get(tag)
+        return publisher.values[tag] if publisher else None
+
+    def _keep(self, tag: str, value: _LastValue, publisher: _Publisher) -> None:
+        former = self._publisher_of.get(tag)
+        if former and former is not publisher:
+            self.forget([tag])
+        self._publisher_of[tag] = publisher
+        publisher.values[tag] = value
+
+    def _holds(
+        self, tags: list[str], publisher: _Publisher, timestamp: float | None
+    ) -> list[Reading]:
+        """Retained values that were waiting come first."""
+        seconds = publisher.alive_s * (1 + 1 / RENEWALS_PER_ALIVE_S)
+        released: list[Reading] = []
+        for tag in tags:
+            self._ending.discard(tag)
+            if (last := publisher.values[tag]).is_waiting:
+                last.is_waiting = False
+                released.append((tag, last.value, None))
+        return released + [(HOLD + tag, seconds, timestamp) for tag in tags]
 
 
-def _tags_of(source: _Source) -> Iterator[tuple[_Zone, str]]:
-    for zone in source.until:
-        yield from ((zone, tag) for tag, held in zone.held.items() if held.source is source)
+def _is_backdated_fault(new: _LastValue, last: _LastValue) -> bool:
+    """Bad quality may carry the timestamp of the last good value, and must still replace it."""
+    return math.isnan(new.value) and not math.isnan(last.value) and new.timestamp <= last.timestamp

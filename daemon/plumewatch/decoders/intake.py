@@ -25,9 +25,9 @@ _OUR_TOPICS = "plumewatch/"
 
 class _Route(NamedTuple):
     decode: Decoder
-    source: Hashable = None  # whose values are held
+    publisher: Hashable = None  # whose values are held
     alive_s: float = math.inf
-    alive_word: re.Pattern[bytes] | None = None  # on a source's status topic
+    alive_word: re.Pattern[bytes] | None = None  # on a publisher's status topic
     is_sparkplug: bool = False
 
 
@@ -60,7 +60,10 @@ class Intake:
                 self._sparkplug.expect(each)
 
     def decode(self, topic: str, payload: bytes, retained: bool, now: Now) -> list[Reading]:
-        """Never raises. Bad quality is NaN. Tags that the site does not read may be among them."""
+        """Never raises. Bad quality is NaN. Holds follow the ordinary readings.
+
+        Tags that the site does not read may be among them.
+        """
         route = _IGNORE
         try:
             route = self._routes.get(topic) or self._add_route(topic)
@@ -68,19 +71,15 @@ class Intake:
                 raise RejectedError("too large", f"it has over {MAX_PAYLOAD_BYTES:,} bytes")
             if retained and route.is_sparkplug:
                 raise RejectedError("retained", "Sparkplug messages may not be retained", lost=())
-            readings = route[0](payload, now)
+            readings = route.decode(payload, now)
         except RejectedError as error:
             return self._refused(topic, route, error, retained, now)
-        if self._holder is None or route.is_sparkplug:
-            return self._retained(topic, route, readings, now) if retained else readings
-        if route.alive_word:
+        if self._holder and route.alive_word:
             return _status(self._holder, route, payload, retained, now)
-        if retained:
-            return self._retained(topic, route, readings, now)
-        return self._holder.merge(readings, route.source, now, route.alive_s, topic)
+        return self._with_holds(topic, route, readings, retained, now)
 
     def tick(self, now: Now) -> list[Reading]:
-        """About once a second, while connected. Gives the held values that are due."""
+        """About once a second, connected or not. Gives the ends of holds that are due."""
         if self._sparkplug:
             self._sparkplug.suspend_silent(now)
             self.requests += self._sparkplug.requests(now)
@@ -90,12 +89,12 @@ class Intake:
                     f"several Sparkplug devices have a metric {tag!r}, so none is read. "
                     "Write the tag as GROUP/NODE/DEVICE/METRIC."
                 )
-        return self._holder.tick(now) if self._holder else []
+        return self._holder.take_ends() if self._holder else []
 
     def reset(self) -> None:
         """The connection was lost, and with it the knowledge of who is alive."""
         if self._holder:
-            self._holder.suspend()
+            self._holder.suspend_all()
         if self._sparkplug:
             self._sparkplug.reset()
 
@@ -111,23 +110,23 @@ class Intake:
         holder, rest = self._holder, error.rest
         if self._sparkplug and route.is_sparkplug:
             unread = error.lost is None or bool(error.lost)
-            return rest + (self._sparkplug.unreadable(topic, now) if unread else [])
+            return rest + (self._sparkplug.unreadable(topic) if unread else [])
         bad: list[Reading] = []
-        if holder and route.source is not None:
-            lost = holder.tags_on(topic, route.source) if error.lost is None else error.lost
-            bad = holder.mark_bad(sorted(set(lost) - {tag for tag, _, _ in rest}), now)
-        if retained:
-            return bad + self._retained(topic, route, rest, now)
-        if holder and rest:
-            rest = holder.merge(rest, route.source, now, route.alive_s, topic)
-        return bad + rest
+        if holder and route.publisher is not None:
+            lost = holder.tags_of(route.publisher, topic) if error.lost is None else error.lost
+            bad = holder.mark_bad(sorted(set(lost) - {tag for tag, _, _ in rest}))
+        return bad + (self._with_holds(topic, route, rest, retained, now) if rest else [])
 
-    def _retained(
-        self, topic: str, route: _Route, readings: list[Reading], now: Now
+    def _with_holds(
+        self, topic: str, route: _Route, readings: list[Reading], retained: bool, now: Now
     ) -> list[Reading]:
-        if self._holder:
-            self._holder.remember(readings, route.source, route.alive_s, topic)
-        return self._recent(topic, readings, now, counted=route.source is None)
+        holder, publisher = self._holder, route.publisher
+        if holder is None or publisher is None:
+            return self._recent(topic, readings, now) if retained else readings
+        if not retained:
+            return holder.hear(readings, publisher, route.alive_s, now, topic)
+        recent = self._recent(topic, readings, now, counted=False)
+        return recent + holder.remember(readings, publisher, route.alive_s, now, topic)
 
     def _recent(
         self, topic: str, retained: list[Reading], now: Now, counted: bool = True
@@ -168,15 +167,15 @@ class Intake:
         if self._sparkplug and chosen.format == "sparkplug":
             decode = self._sparkplug.decoder(chosen, topic)
             return _Route(decode, is_sparkplug=True) if decode else _IGNORE
-        source = _source(chosen, topics.captures(chosen.topic, topic) or [])
-        return _Route(json_decoder(chosen, topic), source, chosen.alive_s or math.inf)
+        publisher = _publisher(chosen, topics.captures(chosen.topic, topic) or [])
+        return _Route(json_decoder(chosen, topic), publisher, chosen.alive_s or math.inf)
 
 
 def _status_route(settings: Input, captured: list[str]) -> _Route:
     word = re.escape((settings.alive_payload or "").encode())
     pattern = re.compile(rb"(?<!\w)" + word + rb"(?!\w)" if word else b"", re.IGNORECASE)
     return _Route(
-        _IGNORE.decode, _source(settings, captured), settings.alive_s or math.inf, pattern
+        _IGNORE.decode, _publisher(settings, captured), settings.alive_s or math.inf, pattern
     )
 
 
@@ -184,14 +183,14 @@ def _status(
     holder: Holder, route: _Route, payload: bytes, retained: bool, now: Now
 ) -> list[Reading]:
     if not (route.alive_word and route.alive_word.search(payload)):
-        holder.forget(route.source)
-    elif not retained or route.alive_s == math.inf:  # a retained heartbeat proves nothing
-        return holder.merge([], route.source, now, route.alive_s)
+        return holder.end(route.publisher)
+    if not retained or route.alive_s == math.inf:  # a retained heartbeat proves nothing
+        return holder.hear([], route.publisher, route.alive_s, now)
     return []
 
 
-def _source(settings: Input, captured: list[str]) -> Hashable:
-    """The wildcards of `alive_topic` tell the sources of one input apart."""
+def _publisher(settings: Input, captured: list[str]) -> Hashable:
+    """The wildcards of `alive_topic` tell the publishers of one input apart."""
     if not settings.on_change:
         return None
     return settings.topic, tuple(captured[: topics.wildcards(settings.alive_topic or "")])

@@ -95,12 +95,12 @@ class Sparkplug:
             if kind != "NDEATH":  # the broker sends that
                 node.heard_at = now.monotonic
                 if node.is_suspended:
-                    self._resume((group, node_name), node, in_sequence and kind != "NBIRTH", now)
+                    self._resume((group, node_name), node, in_sequence and kind != "NBIRTH")
             return handle((group, node_name, device), node, message, now)
 
         return decode
 
-    def unreadable(self, topic: str, now: Now) -> list[Reading]:
+    def unreadable(self, topic: str) -> list[Reading]:
         """It may have changed any value of its device, or of its node. A rebirth restores them."""
         _, group, _, node_name, *named = topic.split("/")
         if (node := self._nodes.get((group, node_name))) is None:
@@ -109,13 +109,13 @@ class Sparkplug:
         tags = [tag for device in devices for tag, _ in device.metrics.values()]
         if tags:
             self._unborn.add((group, node_name))
-        return self._holder.mark_bad(tags, now)
+        return self._holder.mark_bad(tags)
 
     def suspend_silent(self, now: Now) -> None:
         for key, node in self._nodes.items():
             if not node.is_suspended and now.monotonic - node.heard_at >= node.alive_s:
                 node.is_suspended = True
-                self._holder.suspend((*key, name) for name in node.devices)
+                self._holder.suspend(key)
 
     def requests(self, now: Now) -> list[tuple[str, bytes]]:
         wanted = [
@@ -138,7 +138,7 @@ class Sparkplug:
         for key, node in self._nodes.items():
             if node.is_read:
                 self._unborn.add(key)
-            self._forget(key, node, list(node.devices))
+            self._forget(node, list(node.devices))
 
     def _node(self, key: NodeId, settings: Input) -> _Node:
         if key not in self._nodes:
@@ -146,78 +146,93 @@ class Sparkplug:
             self._nodes[key] = _Node(settings.rebirth, settings.alive_s or DEFAULT_ALIVE_S)
         return self._nodes[key]
 
-    def _resume(self, key: NodeId, node: _Node, missed_nothing: bool, now: Now) -> None:
+    def _resume(self, key: NodeId, node: _Node, missed_nothing: bool) -> None:
         """The values from before a silence are still true only if no message was lost in it."""
         node.is_suspended = False
-        for name in node.devices:
-            if missed_nothing:
-                self._holder.merge([], (*key, name), now)
-            else:
-                self._holder.forget((*key, name))
+        if not missed_nothing:
+            self._holder.forget(self._holder.tags_of(key))
 
     def _make_room(self) -> None:
         """Past the limit, nodes that the site does not read give way."""
         if len(self._nodes) + self._devices < MAX_DEVICES:
             return
         for key, node in list(self._nodes.items()):
-            self._forget(key, node, [name for name, d in node.devices.items() if not d.metrics])
+            self._forget(node, [name for name, d in node.devices.items() if not d.metrics])
             if not node.devices:
                 del self._nodes[key]
                 self._unborn.discard(key)
         if len(self._nodes) + self._devices >= MAX_DEVICES:
             raise RejectedError("too large", f"there are over {MAX_DEVICES:,} nodes and devices")
 
-    def _forget(self, key: NodeId, node: _Node, devices: list[str]) -> None:
+    def _forget(self, node: _Node, devices: list[str]) -> list[str]:
+        """Gives their tags, whose holds are to end."""
+        tags: list[str] = []
         for name in devices:
-            self._devices -= node.devices.pop(name, None) is not None
-            self._holder.forget((*key, name))
+            if device := node.devices.pop(name, None):
+                self._devices -= 1
+                tags += [tag for tag, _ in device.metrics.values()]
+        self._holder.forget(tags)
+        return tags
 
-    def _birth(self, source: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
-        key, name = source[:2], source[2]
+    def _birth(self, device_id: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
+        key, name = device_id[:2], device_id[2]
         self._make_room()
         self._nodes[key] = node
-        due = [] if name else self._holder.tick(now)  # or a rebirth could leave a frame empty
-        self._forget(key, node, [name] if name else list(node.devices))
+        # These holds end at the next tick, so a rebirth that declares them again leaves no gap.
+        self._forget(node, [name] if name else list(node.devices))
         if not name:
             node.session = _session(message)
             self._unborn.discard(key)
-        device = node.devices[name] = self._declared(source, message)
+        device = node.devices[name] = self._declared(device_id, message)
         self._devices += 1
-        return due + self._read(source, device, message, now, birth=True)
+        past, live = _read(device, message, birth=True)
+        return past + self._hear(key, node, live, message, now)
 
-    def _data(self, source: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
-        if device := node.devices.get(source[2]):
-            return self._read(source, device, message, now)
-        self._unborn.add(source[:2])
+    def _data(self, device_id: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
+        if device := node.devices.get(device_id[2]):
+            past, live = _read(device, message)
+            return past + self._hear(device_id[:2], node, live, message, now)
+        self._unborn.add(device_id[:2])
         # Metrics that carry their own names can be read meanwhile, but not held.
-        readings = self._read(None, self._declared(source, message), message, now)
+        past, live = _read(self._declared(device_id, message), message)
+        readings = past + live + self._hear(device_id[:2], node, [], message, now)
         if any(not metric.name for metric in message.metrics):
             raise RejectedError("no birth", "its aliases are unknown until a birth", readings, ())
         return readings
 
-    def _death(self, source: DeviceId, node: _Node, message: Any, _: Now) -> list[Reading]:
-        if source[2]:
-            self._forget(source[:2], node, [source[2]])
-        elif _session(message) in (None, node.session) or node.session is None:
-            self._forget(source[:2], node, list(node.devices))  # else an older session's will
-            self._unborn.discard(source[:2])  # it sends its births unasked when it returns
-        return []
+    def _death(self, device_id: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
+        key, name = device_id[:2], device_id[2]
+        if name:
+            ends = self._holder.take_ends(self._forget(node, [name]))
+            return ends + self._hear(key, node, [], message, now)
+        if node.session is not None and _session(message) not in (None, node.session):
+            return []  # an older session's will
+        self._unborn.discard(key)  # it sends its births unasked when it returns
+        return self._holder.take_ends(self._forget(node, list(node.devices)))
 
-    def _declared(self, source: DeviceId, message: Any) -> _Device:
+    def _hear(
+        self, key: NodeId, node: _Node, live: list[Reading], message: Any, now: Now
+    ) -> list[Reading]:
+        """The node is the publisher, so any of its messages renews the holds of all its devices."""
+        sent = message.timestamp / 1000
+        timestamp = sent if 0 < sent < LAST_STAMP else None
+        return self._holder.hear(live, key, node.alive_s, now, timestamp=timestamp)
+
+    def _declared(self, device_id: DeviceId, message: Any) -> _Device:
         device = _Device()
         for outer in message.metrics:
             if not outer.name or outer.name.startswith(_HOUSEKEEPING):
                 continue
             for name, metric in wire.members(outer.name, outer):
-                if tag := self._tag(source, name.decode(errors="replace")):
+                if tag := self._tag(device_id, name.decode(errors="replace")):
                     device.metrics[name] = tag, metric.datatype
                     if outer.HasField("alias"):
                         device.names[outer.alias] = outer.name
         return device
 
-    def _tag(self, source: DeviceId, name: str) -> str | None:
+    def _tag(self, device_id: DeviceId, name: str) -> str | None:
         """`group/node/device/name`, or the end of that which the site uses."""
-        parts = [*filter(None, source), name]
+        parts = [*filter(None, device_id), name]
         full = "/".join(parts)
         for start in range(len(parts)):
             if (tag := "/".join(parts[start:])) in self._tags:
@@ -231,7 +246,7 @@ class Sparkplug:
         if self._owners[tag] is None:
             return
         self._owners[tag] = None
-        self._holder.drop(tag)
+        self._holder.forget([tag])
         for node in self._nodes.values():
             for device in node.devices.values():
                 device.metrics = {n: m for n, m in device.metrics.items() if m[0] != tag}
@@ -241,30 +256,30 @@ class Sparkplug:
         tags, self._ambiguous = sorted(self._ambiguous), set()
         return tags
 
-    def _read(
-        self, source: DeviceId | None, device: _Device, message: Any, now: Now, birth: bool = False
-    ) -> list[Reading]:
-        live, past = Batch(), Batch()
-        sent = message.timestamp
-        for outer in message.metrics:
-            name = outer.name or (outer.HasField("alias") and device.names.get(outer.alias))
-            if not name:
+
+def _read(
+    device: _Device, message: Any, birth: bool = False
+) -> tuple[list[Reading], list[Reading]]:
+    """The historical readings, which are never held, and the live ones."""
+    live, past = Batch(), Batch()
+    sent = message.timestamp
+    for outer in message.metrics:
+        name = outer.name or (outer.HasField("alias") and device.names.get(outer.alias))
+        if not name:
+            continue
+        for member, metric in wire.members(name, outer):
+            if (known := device.metrics.get(member)) is None:
                 continue
-            for member, metric in wire.members(name, outer):
-                if (known := device.metrics.get(member)) is None:
-                    continue
-                own = metric.timestamp or outer.timestamp
-                historical = outer.is_historical
-                # A birth states present values, however long ago they last changed.
-                stamp = ((sent or own) if birth and not historical else (own or sent)) / 1000
-                if stamp >= LAST_STAMP:
-                    live.refuse("bad time", "the time is outside the years 1970 to 9998")
-                else:
-                    value = wire.value_of(metric, known[1] or metric.datatype)
-                    (past if historical else live).add(known[0], value, stamp or None)
-        return self._holder.merge(past.done(), None, now) + self._holder.merge(
-            live.done(), source, now
-        )
+            own = metric.timestamp or outer.timestamp
+            historical = outer.is_historical
+            # A birth states present values, however long ago they last changed.
+            timestamp = ((sent or own) if birth and not historical else (own or sent)) / 1000
+            if timestamp >= LAST_STAMP:
+                live.refuse("bad time", "the time is outside the years 1970 to 9998")
+            else:
+                value = wire.value_of(metric, known[1] or metric.datatype)
+                (past if historical else live).add(known[0], value, timestamp or None)
+    return past.done(), live.done()
 
 
 def _session(message: Any) -> int | None:

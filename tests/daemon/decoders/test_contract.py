@@ -14,7 +14,7 @@ from plumewatch.decoders.base import MAX_PAYLOAD_BYTES
 from plumewatch.decoders.intake import Intake
 from plumewatch.readings import Now
 from tests.benchmarks import fuzz
-from tests.support.payloads import PRODUCERS, intake_for, shown, site_for
+from tests.support.payloads import PRODUCERS, intake_for, shown, site_for, without_holds
 
 T = 1_704_448_800.0
 NOW = Now(T + 1, 0)
@@ -27,12 +27,13 @@ class Feed:
         self.producer = PRODUCERS[name]
         self.intake = intake_for(self.producer.input)
         # Only Sparkplug holds values here, and a message that cannot be read makes them bad.
-        self.after_junk = [(tag, "bad", T - 1) for tag in ("GD1", "GD2") if name == "sparkplug"]
+        self.after_junk = [(tag, "bad", None) for tag in ("GD1", "GD2") if name == "sparkplug"]
         self.send(self.producer.greet({"GD1": 0, "GD2": 0}, T - 1))
         self.topic, self.payload = self.producer.publish({"GD1": 1.5}, T)[0]
 
     def send(self, messages):
-        return shown(r for t, p in messages for r in self.intake.decode(t, p, False, NOW))
+        readings = [r for t, p in messages for r in self.intake.decode(t, p, False, NOW)]
+        return shown(without_holds(readings))
 
     def read(self, values, stamp=T):
         return self.send(self.producer.publish(values, stamp))

@@ -1,11 +1,15 @@
-"""Sources that publish only on change. Frames are a minute long."""
+"""The holds of publishers that send only changes."""
 
-import math
+from itertools import pairwise
+from math import inf
 
 import pytest
 
+from plumewatch.commissioning.listening import Heard
+from plumewatch.commissioning.survey import Survey
+from plumewatch.decoders import holding
 from plumewatch.readings import Now
-from tests.support.payloads import encode, intake_for, shown
+from tests.support.payloads import encode, hold, intake_for, shown, site_for, without_holds
 
 T = 1_704_448_800.0
 YEAR = 365 * 86_400
@@ -19,172 +23,168 @@ class Bench:
         self.intake = intake_for(held, WIND, tags=tags, **dict(sections))
         self.seconds = 0
         self.wall = T
-        self.readings = []
 
     @property
     def now(self):
         return Now(self.wall + self.seconds, self.seconds)
 
-    def send(self, topic, value, stamp=None, retained=False):
-        payload = value if isinstance(value, bytes) else encode({"value": value, "time": stamp})
-        self.readings += self.intake.decode(topic, payload, retained, self.now)
+    def send(self, topic, value, timestamp=None, retained=False):
+        if not isinstance(value, bytes):
+            value = encode({"value": value, "time": timestamp})
+        return shown(self.intake.decode(topic, value, retained, self.now))
 
-    def wait(self, minutes):
-        for _ in range(round(minutes * 60)):
+    def wait(self, seconds):
+        readings = []
+        for _ in range(seconds):
             self.seconds += 1
-            self.readings += self.intake.tick(self.now)
-
-    def frames(self, tag, start=T):
-        """The tag's stamped values, by minute."""
-        found = {}
-        for name, value, stamp in self.readings:
-            if name == tag and stamp is not None:
-                found.setdefault(int((stamp - start) // 60), []).append(value)
-        return found
-
-    def last_frame(self):
-        """Each tag's value in the minute that has just ended."""
-        start = self.now.wall - 60
-        return {tag: value for tag, value, t in shown(self.readings) if t and t > start}
+            readings += self.intake.tick(self.now)
+        return readings
 
 
-def test_a_steady_value_is_held_while_a_heartbeat_lasts_and_no_longer():
+def test_a_first_value_is_held_and_any_message_renews_all_the_publishers_tags():
     bench = Bench(alive_s=120)
-    bench.send("plant/GD1", 0, T)
-    for _ in range(3):
-        bench.wait(1)
-        bench.send("plant/heartbeat", 1)
-    bench.wait(10)
-    assert bench.frames("GD1") == {minute: [0] for minute in range(5)}
+    assert bench.send("plant/GD1", 0, T) == [("GD1", 0, T), hold("GD1", 150, T)]
+    assert bench.send("plant/GD2", 4) == [("GD2", 4, None), hold("GD2", 150)]
+    assert bench.wait(29) == []
+    assert bench.send("plant/GD1", 1, T + 29) == [("GD1", 1, T + 29)]
+    assert bench.wait(1) == []
+    assert bench.send("plant/beat", 1) == [("beat", 1, None), hold("GD1", 150), hold("GD2", 150)]
+    assert bench.wait(600) == []
 
 
-def test_a_source_that_returns_is_held_again_but_its_gap_is_not_filled():
+@pytest.mark.parametrize("gaps", [[1] * 300, [29, 120] * 5, [120] * 5])
+@pytest.mark.parametrize("clock", ["live", "no timestamps", "backlog"])
+def test_a_publisher_that_is_alive_never_lapses_and_is_renewed_sparingly(gaps, clock):
+    bench, time, renewals = Bench(alive_s=120), 0, [0]
+    _, (_, held_until, _) = bench.send("plant/GD1", 0, T)
+    for gap in gaps:
+        time += gap
+        bench.seconds = 0 if clock == "backlog" else time
+        readings = bench.send("plant/beat", 1, None if clock == "no timestamps" else T + time)
+        for _, seconds, _ in readings[1:]:
+            held_until = time + seconds
+            renewals.append(time)
+        assert held_until >= time + 120
+    assert min(later - earlier for earlier, later in pairwise(renewals)) >= 30
+
+
+def test_a_publisher_that_returns_is_held_again_from_then():
     bench = Bench(alive_s=60)
     bench.send("plant/GD1", 0, T)
-    bench.wait(4)
-    bench.send("plant/heartbeat", 1)
-    bench.wait(1)
-    assert list(bench.frames("GD1")) == [0, 4]
+    assert bench.wait(240) == []
+    assert bench.send("plant/beat", 1, T + 240) == [("beat", 1, T + 240), hold("GD1", 75, T + 240)]
 
 
-def test_a_will_ends_the_holding_of_its_own_device_only():
+def test_a_will_ends_the_holds_of_its_own_device_until_a_new_value():
     bench = Bench("plant/+", **BY_STATUS)
     for tag in "GD1", "GD2":
-        bench.send(f"plant/{tag}", 1, T)
-    bench.wait(2)
-    bench.send("status/GD1", b"Offline")
-    bench.wait(2)
-    assert (list(bench.frames("GD1")), list(bench.frames("GD2"))) == ([0, 1], [0, 1, 2, 3])
+        assert bench.send(f"plant/{tag}", 1, T) == [(tag, 1, T), hold(tag, inf, T)]
+    assert bench.send("status/GD1", b"Offline") == [hold("GD1", 0)]
+    assert bench.wait(120) + bench.send("status/GD1", b"online") == []
+    assert bench.send("plant/GD1", 2) == [("GD1", 2, None), hold("GD1", inf)]
 
 
-def test_a_retained_value_is_held_only_once_its_source_is_known_to_be_alive():
+@pytest.mark.parametrize("timestamp", [None, T - 30 * 86_400])
+def test_a_retained_value_is_held_only_once_its_publisher_is_known_to_be_alive(timestamp):
     bench = Bench("plant/+", **BY_STATUS)
-    for tag, status in ("GD1", b'{"state": "ONLINE"}'), ("GD2", b"not_online"):
-        bench.send(f"plant/{tag}", 3, retained=True)
-        bench.wait(1)
-        bench.send(f"status/{tag}", status, retained=True)
-    bench.wait(1)
-    assert (bench.frames("GD1"), bench.frames("GD2")) == ({1: [3], 2: [3]}, {})
+    for tag in "GD1", "GD2":
+        assert bench.send(f"plant/{tag}", 3, timestamp, retained=True) + bench.wait(60) == []
+    online = bench.send("status/GD1", b'{"state": "ONLINE"}', retained=True)
+    assert online == [("GD1", 3, None), hold("GD1", inf)]
+    assert bench.send("status/GD2", b"not_online", retained=True) == [hold("GD2", 0)]
 
 
 def test_a_retained_heartbeat_proves_nothing():
     bench = Bench(alive_s=600, alive_topic="beat")
+    assert bench.send("plant/GD1", 3, retained=True) == []
+    assert bench.send("beat", b"17", retained=True) + bench.wait(120) == []
+    assert bench.send("beat", b"18") == [("GD1", 3, None), hold("GD1", 750)]
+
+
+def test_a_heartbeat_that_has_run_out_releases_no_retained_value():
+    bench = Bench(alive_s=60)
+    bench.send("plant/beat", 1)
+    assert bench.wait(60) + bench.send("plant/GD1", 3, retained=True) == []
+
+
+def test_a_fresh_value_replaces_a_retained_one_that_is_waiting():
+    bench = Bench(alive_s=600)
     bench.send("plant/GD1", 3, retained=True)
-    bench.send("beat", b"17", retained=True)
-    bench.wait(2)
-    assert bench.readings == []
-    bench.send("beat", b"18")
-    bench.wait(1)
-    assert bench.frames("GD1") == {2: [3]}
+    assert bench.send("plant/GD1", 50, T) == [("GD1", 50, T), hold("GD1", 750, T)]
 
 
 def test_nothing_is_held_while_the_broker_is_lost():
     bench = Bench("plant/+", **BY_STATUS)
     bench.send("plant/GD1", 1, T)
     bench.intake.reset()
-    bench.wait(3)
+    assert bench.wait(1) == [hold("GD1", 0)]
+    bench.intake.reset()
+    assert bench.wait(180) == []
+    assert bench.send("status/GD1", b"online", retained=True) == [hold("GD1", inf)]
+
+
+def test_a_publisher_that_is_back_before_the_next_tick_stays_held():
+    bench = Bench("plant/+", **BY_STATUS)
+    for tag in "GD1", "GD2":
+        bench.send(f"plant/{tag}", 1, T)
+    bench.intake.reset()
+    assert bench.send("status/GD1", b"online") == [hold("GD1", inf)]
+    assert bench.wait(1) == [hold("GD2", 0)]
+
+
+def test_a_value_that_changed_while_the_broker_was_lost_replaces_the_held_one():
+    bench = Bench("plant/+", **BY_STATUS)
+    bench.send("plant/GD1", 0, T)
+    bench.intake.reset()
+    bench.wait(1200)
     bench.send("status/GD1", b"online", retained=True)
-    bench.wait(1)
-    assert list(bench.frames("GD1")) == [0, 3]
+    changed = bench.send("plant/GD1", 50, T + 60, retained=True)
+    assert changed == [("GD1", 50, None), hold("GD1", inf)]
+    assert bench.send("plant/GD1", 7, T - 60, retained=True) == []
 
 
-def test_a_backlog_is_filled_in_its_own_time_and_in_order():
+def test_an_endless_hold_is_renewed_once_a_minute_of_message_time():
     bench = Bench("plant/+", **BY_STATUS)
-    bench.wall += 2 * YEAR
-    changes = {0: 1, 3: 2, 4: 5}
-    for minute in range(8):
-        bench.send("met/wind", minute, T + minute * 60)
-        if minute in changes:
-            bench.send("plant/GD1", changes[minute], T + minute * 60)
-    assert bench.frames("GD1") == {0: [1], 1: [1], 2: [1], 3: [2], 4: [5], 5: [5], 6: [5]}
-    stamps = [stamp for _, _, stamp in bench.readings]
-    assert stamps == sorted(stamps)
+    readings = [r for s in range(0, 180, 10) for r in bench.send("plant/GD1", s, T + s)]
+    holds = [reading for reading in readings if reading[0] != "GD1"]
+    assert holds == [hold("GD1", inf, T + s) for s in (0, 60, 120)]
+    assert bench.wait(600) + bench.send("plant/GD1", 1) == [("GD1", 1, None)]
 
 
-def test_a_clock_a_year_ahead_moves_no_other_tags_values():
-    for wall in T, T + 2 * YEAR:
-        bench = Bench("plant/+", **BY_STATUS)
-        bench.wall = wall
-        bench.send("plant/GD1", 1, T)
-        for minute in range(1, 20):
-            bench.send("plant/GD2", minute, T + YEAR + minute * 60)
-            bench.send("met/wind", minute, T + minute * 60)
-            bench.seconds += 60 * (wall == T)
-        assert list(bench.frames("GD1")) == list(range(19))
+def test_two_clocks_behind_one_publisher_do_not_renew_at_every_message():
+    bench, renewed = Bench(alive_s=120), []
+    bench.send("plant/GD1", 0, T)
+    for second in range(60):
+        for timestamp in T + second, T + YEAR + second:
+            renewed += [t for _, _, t in bench.send("plant/other", 1, timestamp)[1:]]
+    assert renewed == [T + YEAR, T + 30, T + YEAR + 30]
 
 
-def test_a_value_that_last_changed_yesterday_is_held_in_todays_frames():
+@pytest.mark.parametrize("wall", [100, T, T + 2 * YEAR])
+@pytest.mark.parametrize("timestamp", [T - 86_400, T + YEAR, None])
+def test_timestamps_pass_unjudged_whatever_the_gateways_clock_does(wall, timestamp):
     bench = Bench("plant/+", **BY_STATUS)
-    bench.send("plant/GD1", 0, T - 86_400)
-    bench.send("met/wind", 2, T)
-    bench.wait(2)
-    assert bench.frames("GD1") == {-1440: [0], 0: [0], 1: [0]}
-
-
-def test_holding_follows_the_plant_when_the_gateway_is_in_1970():
-    bench = Bench("plant/+", **BY_STATUS)
-    bench.wall = 100
-    for minute in range(8):
-        bench.send("met/wind", 2, T + minute * 60)
-        if minute == 0:
-            bench.send("plant/GD1", 1, T)
-        bench.wait(1)
-    assert bench.frames("GD1") == {minute: [1] for minute in range(8)}
-
-
-def test_a_step_of_the_gateways_clock_floods_nothing():
-    bench = Bench("plant/+", **BY_STATUS)
-    bench.wall = 0
-    bench.send("plant/GD1", 1)
-    bench.wait(1)
+    assert bench.send("met/wind", 2, T) == [("wind", 2, T)]
+    bench.wall = wall
+    held = [("GD1", 1, timestamp), hold("GD1", inf, timestamp)]
+    assert bench.send("plant/GD1", 1, timestamp) == held
     bench.wall = T - 60
-    bench.wait(2)
-    assert [stamp for _, _, stamp in bench.readings] == [None, T + 30, T + 90]
+    assert bench.wait(120) == []
 
 
-def test_a_reading_out_of_order_does_not_replace_a_newer_value():
+def test_readings_out_of_order_and_bad_quality_pass_unchanged():
     bench = Bench(alive_s=600)
-    bench.wait(0.2)
     bench.send("plant/GD1", 2, T + 10)
-    bench.send("plant/GD1", 1, T + 5)
-    bench.wait(1.5)
-    assert bench.frames("GD1")[1] == [2]
+    assert bench.send("plant/GD1", 1, T + 5) == [("GD1", 1, T + 5)]
+    assert bench.send("plant/GD1", None, T + 11) == [("GD1", "bad", T + 11)]
 
 
-def test_bad_quality_is_held_as_bad():
-    bench = Bench(alive_s=600)
-    bench.send("plant/GD1", 5, T)
-    bench.send("plant/GD1", None, T + 1)
-    bench.wait(2)
-    assert math.isnan(*bench.frames("GD1")[1])
-
-
-def test_bad_quality_with_an_earlier_timestamp_still_ends_the_good_value():
+@pytest.mark.parametrize("timestamp", [T - 5, T])
+def test_bad_quality_with_an_earlier_timestamp_still_ends_the_good_value(timestamp):
     bench = Bench(alive_s=600)
     bench.send("plant/GD1", 0, T)
-    bench.send("plant/GD1", None, T - 5)
-    bench.wait(2)
-    assert bench.last_frame() == {"GD1": "bad"}
+    bad = [("GD1", "bad", timestamp), ("GD1", "bad", None)]
+    assert bench.send("plant/GD1", None, timestamp) == bad
 
 
 @pytest.mark.parametrize("alive", [BY_STATUS, {"alive_s": 600}])
@@ -197,13 +197,8 @@ def test_an_unreadable_message_makes_its_own_tag_bad_until_the_next_value(junk, 
     bench = Bench("plant/+", **alive)
     for tag in "GD1", "GD2":
         bench.send(f"plant/{tag}", b"0.0")
-    bench.send("plant/GD1", junk)
-    assert shown(bench.readings[2:]) == [("GD1", "bad", T)]
-    bench.wait(2)
-    assert bench.last_frame() == {"GD1": "bad", "GD2": 0}
-    bench.send("plant/GD1", b"1.0")
-    bench.wait(2)
-    assert bench.last_frame() == {"GD1": 1, "GD2": 0}
+    assert bench.send("plant/GD1", junk) + bench.wait(120) == [("GD1", "bad", None)]
+    assert bench.send("plant/GD1", b"1.0") == [("GD1", 1, None)]
 
 
 def records(**values):
@@ -228,40 +223,34 @@ LATE = {"id": "GD2", "v": 1, "t": "noon"}
 )
 def test_a_message_with_many_tags_spoils_those_that_it_may_have_changed(settings, entries, held):
     bench = Bench(tags=("GD1", "GD2", "GD3"), alive_s=600, **settings)
-    bench.send("plant/a", encode({"values": records(GD1=0, GD2=0)}))
-    bench.send("plant/b", encode({"values": records(GD3=0)}))
-    bench.send("plant/a", encode({"values": entries}) if entries else b'{"values":[{"id":"G')
-    bench.wait(2)
-    assert bench.last_frame() == dict(zip(["GD1", "GD2", "GD3"], held, strict=True))
+    readings = bench.send("plant/a", encode({"values": records(GD1=0, GD2=0)}))
+    readings += bench.send("plant/b", encode({"values": records(GD3=0)}))
+    damaged = encode({"values": entries}) if entries else b'{"values":[{"id":"G'
+    readings += bench.send("plant/a", damaged)
+    last = {tag: value for tag, value, _ in without_holds(readings)}
+    assert last == dict(zip(["GD1", "GD2", "GD3"], held, strict=True))
 
 
-def test_an_old_retained_value_is_no_reading_but_is_held_once_its_publisher_is_alive():
-    bench = Bench("plant/+", **BY_STATUS)
-    bench.send("plant/GD1", 3, T - 30 * 86_400, retained=True)
-    bench.wait(2)
-    assert bench.readings == []
-    bench.send("status/GD1", b"online", retained=True)
-    bench.wait(1)
-    assert bench.readings == [("GD1", 3, T + 150)]
-
-
-def test_a_value_that_changed_while_the_broker_was_lost_replaces_the_held_one():
-    bench = Bench("plant/+", **BY_STATUS)
-    bench.send("plant/GD1", 0, T)
-    bench.intake.reset()
-    bench.wait(20)
-    bench.send("status/GD1", b"online", retained=True)
-    for value, stamp in (50, T + 60), (7, T - 60):
-        bench.send("plant/GD1", value, stamp, retained=True)
-    bench.wait(2)
-    assert bench.last_frame() == {"GD1": 50}
-
-
-def test_a_reference_is_never_carried_forward():
+def test_references_and_tags_that_nothing_reads_are_never_held():
     outputs = [{"tag": "lab", "tolerance": 1}]
     surrogate = {"name": "s", "model": "m", "period_s": 60, "inputs": ["flow"], "outputs": outputs}
     bench = Bench(alive_s=600, sections={"surrogates": [surrogate]})
-    for tag in "flow", "lab":
-        bench.send(f"plant/{tag}", 1, T)
-    bench.wait(3)
-    assert (list(bench.frames("flow")), list(bench.frames("lab"))) == ([0, 1, 2], [0])
+    readings = [r for tag in ("flow", "lab", "other") for r in bench.send(f"plant/{tag}", 1, T)]
+    assert readings == [("flow", 1, T), hold("flow", 750, T), ("lab", 1, T), ("other", 1, T)]
+
+
+def test_a_flood_of_other_publishers_displaces_none_that_the_site_reads(monkeypatch):
+    monkeypatch.setattr(holding, "MAX_PUBLISHERS", 20)
+    bench = Bench("plant/+", **BY_STATUS)
+    bench.send("plant/GD1", 1, T)
+    for n in range(100):
+        bench.send(f"status/{n}", b"online")
+    assert len(bench.intake._holder._publishers) <= 23
+    assert bench.send("status/GD1", b"offline") == [hold("GD1", 0)]
+
+
+def test_commissioning_takes_no_hold_for_a_tag():
+    settings = {"topic": "plant/#", "format": "json", "on_change": True, "alive_s": 60}
+    survey = Survey(site_for([settings]))
+    survey.take(Heard("plant/GD1", b"2", False, Now(T, 0)))
+    assert {tag: list(log.values) for tag, log in survey.tags.items()} == {"GD1": [2]}

@@ -7,16 +7,18 @@ import pytest
 from plumewatch.decoders import sparkplug
 from plumewatch.decoders.sparkplug_wire import Payload
 from plumewatch.errors import UserError
-from plumewatch.readings import Now
+from plumewatch.readings import HOLD, Now
 from tests.support.broker import wait_until
 from tests.support.daemon import Daemon
 from tests.support.payloads import (
     DOUBLE,
     PRODUCERS,
     document_for,
+    hold,
     intake_for,
     shown,
     sparkplug_message,
+    without_holds,
 )
 from tests.support.sites import write_site
 
@@ -26,10 +28,12 @@ T = 1_704_448_800.0
 class Edge:
     """A node that numbers its messages as the specification says."""
 
-    def __init__(self, tags=("GD1", "GD2"), topic="spBv1.0/#", period_s=60, **settings):
+    def __init__(self, tags=("GD1", "GD2"), topic="spBv1.0/#", **settings):
         settings |= {"topic": topic, "format": "sparkplug"}
-        self.intake = intake_for(settings, tags=tags, period_s=period_s)
+        self.intake = intake_for(settings, tags=tags)
         self.seconds = self.seq = 0
+        self.readings = []  # with the holds
+        self.last, self.held_until = {}, {}
 
     @property
     def now(self):
@@ -39,15 +43,32 @@ class Edge:
         self.seq = 0 if kind == "NBIRTH" else (self.seq + (kind != "NDEATH")) % 256
         topic = f"spBv1.0/Plant/{kind}/{node}/{device}".rstrip("/")
         payload = sparkplug_message(metrics, self.now.wall, seq=self.seq)
-        return shown(self.intake.decode(topic, payload, False, self.now))
+        return self.decode(topic, payload)
+
+    def decode(self, topic, payload):
+        return self.take(self.intake.decode(topic, payload, False, self.now))
+
+    def take(self, readings):
+        """Gives the ordinary readings."""
+        self.readings += shown(readings)
+        for tag, value, timestamp in shown(readings):
+            time = timestamp or self.now.wall
+            if tag.startswith(HOLD):
+                self.held_until[tag.removeprefix(HOLD)] = time + value
+            elif tag not in self.last or time >= self.last[tag][0]:
+                self.last[tag] = time, value
+        return shown(without_holds(readings))
 
     def wait(self, seconds):
-        """The tags that were held meanwhile."""
-        held = []
+        """The last values of the tags that were held at any of these seconds."""
+        held = {}
         for _ in range(seconds):
             self.seconds += 1
-            held += self.intake.tick(self.now)
-        return {tag: value for tag, value, _ in shown(held)}
+            self.take(self.intake.tick(self.now))
+            held |= {
+                t: self.last[t][1] for t, end in self.held_until.items() if end > self.now.wall
+            }
+        return held
 
     def asked(self, seconds=1):
         self.wait(seconds)
@@ -202,7 +223,7 @@ def test_a_lost_connection_ends_holding_and_asks_again():
     [({}, 180, 3), ({"alive_s": 600}, 600, 10), ({"rebirth": False}, 180, 0)],
 )
 def test_a_node_that_stops_with_no_death_is_asked_and_then_not_held(settings, alive_s, requests):
-    edge = Edge(period_s=1, **settings)
+    edge = Edge(**settings)
     edge.send("NBIRTH", born("GD1"))
     edge.send("DBIRTH", born("GD2"), device="A")
     assert edge.asked(alive_s // 2 - 1) == []
@@ -212,21 +233,33 @@ def test_a_node_that_stops_with_no_death_is_asked_and_then_not_held(settings, al
     assert len(edge.asked()) == (21 if requests else 0)
 
 
-@pytest.mark.parametrize("period_s", [1, 5, 60])
 @pytest.mark.parametrize("alive_s", [60, 180])
-def test_a_steady_node_that_answers_has_a_value_in_every_frame(period_s, alive_s):
-    edge, readings, requests = Edge(period_s=period_s, alive_s=alive_s), [], 0
+def test_a_steady_node_that_answers_is_held_without_a_break(alive_s):
+    edge, requests = Edge(alive_s=alive_s), 0
     for second in range(1800):
-        edge.seconds = second + 0.1
         if second == 0 or edge.intake.requests:
             requests += len(edge.intake.requests)
             edge.intake.requests.clear()
-            readings += edge.send("NBIRTH") + edge.send("DBIRTH", born("GD1"), device="A")
-        edge.seconds = second + 0.2
-        readings += edge.intake.tick(edge.now)
-    frames = {(stamp - T) // period_s for _, value, stamp in readings if value == 1}
-    assert frames >= set(range(1800 // period_s - 1))
+            edge.send("NBIRTH")
+            edge.send("DBIRTH", born("GD1"), device="A")
+        assert edge.wait(1) == {"GD1": 1}
+    assert hold("GD1", 0) not in edge.readings
     assert 0 < requests <= 1800 / (alive_s / 2)
+
+
+def test_holds_carry_the_timestamp_of_the_message_and_a_death_ends_them_at_once():
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1"))
+    edge.send("DBIRTH", born("GD2"), device="A")
+    for edge.seconds in 44, 45:
+        edge.send("NDATA", {"alias": 1, "double_value": 5, "timestamp": int(T + 40) * 1000})
+    edge.send("DDEATH", device="A")
+    edge.send("NDEATH")
+    assert edge.readings == [
+        *[("GD1", 1, T), hold("GD1", 225, T), ("GD2", 1, T), hold("GD2", 225, T)],
+        *[("GD1", 5, T + 40)] * 2,
+        *[hold("GD1", 225, T + 45), hold("GD2", 225, T + 45), hold("GD2", 0), hold("GD1", 0)],
+    ]
 
 
 def test_any_message_shows_that_a_node_is_alive_and_other_nodes_are_not_asked():
@@ -261,7 +294,7 @@ def test_an_unreadable_message_makes_held_values_bad_and_asks_for_a_rebirth(topi
     edge.send("NBIRTH")
     edge.send("DBIRTH", born("GD1"), device="A")
     edge.send("DBIRTH", born("GD2"), device="B")
-    edge.intake.decode(f"spBv1.0/Plant/{topic}", b"\xff\xfe", False, edge.now)
+    edge.decode(f"spBv1.0/Plant/{topic}", b"\xff\xfe")
     assert edge.asked() == ["spBv1.0/Plant/NCMD/Edge"]
     assert edge.wait(120) == {"GD1": "bad", "GD2": other}
 
@@ -277,10 +310,13 @@ def test_members_of_a_template_are_tags():
 @pytest.mark.parametrize("compress", [zlib.compress, gzip.compress])
 def test_compressed_payloads_are_read_up_to_the_size_limit(compress):
     intake = Edge().intake
-    for body, value in (sparkplug_message([born("GD1")], T), 1), (bytes(5_000_000), "bad"):
+    for body, expected in (
+        (sparkplug_message([born("GD1")], T), [("GD1", 1, T), hold("GD1", 225, T)]),
+        (bytes(5_000_000), [("GD1", "bad", None)]),
+    ):
         payload = sparkplug_message(uuid=b"SPBV1.0_COMPRESSED", body=compress(body))
         readings = intake.decode("spBv1.0/P/NBIRTH/E", payload, False, Now(T, 0))
-        assert shown(readings) == [("GD1", value, T)]
+        assert shown(readings) == expected
     assert intake.rejected == {"too large": 1}
 
 
