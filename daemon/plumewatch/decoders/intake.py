@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, NamedTuple
 
 from plumewatch.decoders.base import MAX_PAYLOAD_BYTES, Decoder, RejectedError
+from plumewatch.decoders.births import FORMAT, Births, decode_births, encode_births
 from plumewatch.decoders.formats import json_decoder, plain_tag
 from plumewatch.decoders.holding import Holder
 from plumewatch.readings import CLOCK_IS_SET, Now, Reading
@@ -97,6 +98,23 @@ class Intake:
             self._holder.suspend_all()
         if self._sparkplug:
             self._sparkplug.reset()
+
+    @property
+    def births(self) -> int:
+        """Rises whenever `state` changes."""
+        return self._sparkplug.changes if self._sparkplug else 0
+
+    def state(self) -> bytes:
+        """What Sparkplug births have declared, for `restore` after a restart or a reload."""
+        return encode_births(self._sparkplug.births if self._sparkplug else Births(FORMAT, {}))
+
+    def restore(self, stored: bytes) -> None:
+        """Call before the first message. Raises ValueError, and changes nothing, if unreadable."""
+        for device_id, birth in decode_births(stored).devices.items():
+            group, node, _ = device_id
+            matching = self._inputs.matching(f"spBv1.0/{group}/NBIRTH/{node}")
+            if self._sparkplug and matching and matching[0].format == "sparkplug":
+                self._sparkplug.restore(device_id, birth, matching[0])
 
     def _reject(self, topic: str, reason: str, detail: str) -> None:
         self.rejected[reason] += 1

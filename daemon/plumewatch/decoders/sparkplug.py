@@ -2,6 +2,9 @@
 
 A node that disconnects cleanly may send no death, and a steady one sends no data. Only a rebirth
 request tells them apart, since the specification obliges a node to answer it.
+
+Aliases outlive a restart or a lost connection, so that data which the broker queued can be read.
+A birth or a death may have been missed meanwhile, so nothing is held until the next birth.
 """
 
 import math
@@ -10,12 +13,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from plumewatch.decoders import sparkplug_wire as wire
-from plumewatch.decoders.base import Batch, Decoder, RejectedError
+from plumewatch.decoders.base import MAX_NAME, Batch, Decoder, RejectedError
+from plumewatch.decoders.births import FORMAT, Birth, Births, DeviceId
 from plumewatch.decoders.holding import Holder
 from plumewatch.readings import LAST_STAMP, Now, Reading
 from plumewatch.site.inputs import Input
 
 MAX_DEVICES = 20_000  # nodes count too
+SPARE_METRICS = 10_000  # past this many, a birth is kept only for the metrics that the site reads
 REBIRTH_INTERVAL_S = 30.0  # for each node
 REBIRTHS_PER_TICK = 20
 DEFAULT_ALIVE_S = 180.0  # a silent node is asked from half of this on, so three times
@@ -25,15 +30,13 @@ _LEVELS = dict.fromkeys(("NBIRTH", "NDATA", "NDEATH"), 4) | dict.fromkeys(
 _HOUSEKEEPING = (b"bdSeq", b"Node Control/", b"Device Control/")
 
 NodeId = tuple[str, str]  # group, node
-DeviceId = tuple[str, str, str]  # the node itself is the device ""
 
 
 @dataclass(slots=True)
 class _Device:
-    """What a birth said of the metrics that the site reads."""
-
-    names: dict[int, bytes] = field(default_factory=dict)  # by alias
-    metrics: dict[bytes, tuple[str, int]] = field(default_factory=dict)  # tag and data type
+    birth: Birth
+    tags: dict[bytes, str]  # by name, for the metrics that the site reads
+    is_current: bool = False  # its birth came on this connection
 
 
 @dataclass(slots=True)
@@ -49,7 +52,7 @@ class _Node:
 
     @property
     def is_read(self) -> bool:
-        return any(device.metrics for device in self.devices.values())
+        return any(device.tags for device in self.devices.values())
 
 
 class Sparkplug:
@@ -58,7 +61,9 @@ class Sparkplug:
     def __init__(self, tags: Collection[str], holder: Holder, survey: bool) -> None:
         self._tags, self._holder, self._survey = tags, holder, survey
         self._nodes: dict[NodeId, _Node] = {}
-        self._devices = 0
+        self.births = Births(FORMAT, {})
+        self.changes = 0  # of `births`
+        self._metric_count = 0  # in `births`
         self._unborn: set[NodeId] = set()  # whose births are wanted
         self._owners: dict[str, str | None] = {}  # the full name behind each shortened tag
         self._ambiguous: set[str] = set()
@@ -72,6 +77,13 @@ class Sparkplug:
             if exact and one_group == group and node in ("+", "#", one_node):
                 self._node((one_group, one_node), settings)
                 self._unborn.add((one_group, one_node))
+
+    def restore(self, device_id: DeviceId, birth: Birth, settings: Input) -> None:
+        device = self._device(device_id, birth)
+        self._keep(device_id, self._node(device_id[:2], settings), device)
+        if device.tags:
+            self._unborn.add(device_id[:2])
+            self._holder.forget(device.tags.values())  # holds from before the restart end too
 
     def decoder(self, settings: Input, topic: str) -> Decoder | None:
         """None for commands and host states."""
@@ -106,7 +118,7 @@ class Sparkplug:
         if (node := self._nodes.get((group, node_name))) is None:
             return []
         devices = [d for name, d in node.devices.items() if not named or name in named]
-        tags = [tag for device in devices for tag, _ in device.metrics.values()]
+        tags = [tag for device in devices for tag in device.tags.values()]
         if tags:
             self._unborn.add((group, node_name))
         return self._holder.mark_bad(tags)
@@ -134,11 +146,14 @@ class Sparkplug:
         return [(f"spBv1.0/{g}/NCMD/{node}", wire.rebirth_request(now.wall)) for g, node in due]
 
     def reset(self) -> None:
-        """Births and deaths travel at QoS 0, so any may have been missed, and aliases with them."""
+        """Births and deaths travel at QoS 0, so any may have been missed."""
         for key, node in self._nodes.items():
             if node.is_read:
                 self._unborn.add(key)
-            self._forget(node, list(node.devices))
+            node.session = None  # so that any death counts
+            for device in node.devices.values():
+                device.is_current = False
+            self._holder.forget(self._holder.tags_of(key))
 
     def _node(self, key: NodeId, settings: Input) -> _Node:
         if key not in self._nodes:
@@ -154,61 +169,85 @@ class Sparkplug:
 
     def _make_room(self) -> None:
         """Past the limit, nodes that the site does not read give way."""
-        if len(self._nodes) + self._devices < MAX_DEVICES:
+        if len(self._nodes) + len(self.births.devices) < MAX_DEVICES:
             return
         for key, node in list(self._nodes.items()):
-            self._forget(node, [name for name, d in node.devices.items() if not d.metrics])
+            self._forget(key, node, [name for name, d in node.devices.items() if not d.tags])
             if not node.devices:
                 del self._nodes[key]
                 self._unborn.discard(key)
-        if len(self._nodes) + self._devices >= MAX_DEVICES:
+        if len(self._nodes) + len(self.births.devices) >= MAX_DEVICES:
             raise RejectedError("too large", f"there are over {MAX_DEVICES:,} nodes and devices")
 
-    def _forget(self, node: _Node, devices: list[str]) -> list[str]:
+    def _keep(self, device_id: DeviceId, node: _Node, device: _Device) -> None:
+        node.devices[device_id[2]] = device
+        former = self.births.devices.get(device_id)
+        if device.birth != former:
+            self.births.devices[device_id] = device.birth
+            self._metric_count += _size(device.birth) - (_size(former) if former else 0)
+            self.changes += 1
+
+    def _forget(self, key: NodeId, node: _Node, devices: list[str]) -> list[str]:
         """Gives their tags, whose holds are to end."""
         tags: list[str] = []
         for name in devices:
             if device := node.devices.pop(name, None):
-                self._devices -= 1
-                tags += [tag for tag, _ in device.metrics.values()]
+                tags += self._release(device)
+                self._metric_count -= _size(self.births.devices.pop((*key, name)))
+                self.changes += 1
+        return tags
+
+    def _release(self, device: _Device) -> list[str]:
+        tags = list(device.tags.values())
         self._holder.forget(tags)
+        if not device.is_current:  # it may have been renamed, which makes no tag ambiguous
+            for tag in tags:
+                self._owners.pop(tag, None)
         return tags
 
     def _birth(self, device_id: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
         key, name = device_id[:2], device_id[2]
         self._make_room()
         self._nodes[key] = node
+        birth = _declared(message)
         # These holds end at the next tick, so a rebirth that declares them again leaves no gap.
-        self._forget(node, [name] if name else list(node.devices))
+        if former := node.devices.get(name):
+            self._release(former)
         if not name:
+            self._forget(key, node, [each for each in node.devices if each])
             node.session = _session(message)
             self._unborn.discard(key)
-        device = node.devices[name] = self._declared(device_id, message)
-        self._devices += 1
+        device = self._device(device_id, birth)
+        device.is_current = True
+        others = self._metric_count - (_size(former.birth) if former else 0)
+        if others + _size(birth) > SPARE_METRICS:
+            device.birth = _only(birth, device.tags)
+        self._keep(device_id, node, device)
         past, live = _read(device, message, birth=True)
         return past + self._hear(key, node, live, message, now)
 
     def _data(self, device_id: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
-        if device := node.devices.get(device_id[2]):
+        key, device = device_id[:2], node.devices.get(device_id[2])
+        if device and device.is_current:
             past, live = _read(device, message)
-            return past + self._hear(device_id[:2], node, live, message, now)
-        self._unborn.add(device_id[:2])
-        # Metrics that carry their own names can be read meanwhile, but not held.
-        past, live = _read(self._declared(device_id, message), message)
-        readings = past + live + self._hear(device_id[:2], node, [], message, now)
-        if any(not metric.name for metric in message.metrics):
+            return past + self._hear(key, node, live, message, now)
+        self._unborn.add(key)
+        # Until the birth, metrics are read by their former aliases or their own names, not held.
+        past, live = _read(device or self._device(device_id, _declared(message)), message)
+        readings = past + live + self._hear(key, node, [], message, now)
+        if device is None and any(not metric.name for metric in message.metrics):
             raise RejectedError("no birth", "its aliases are unknown until a birth", readings, ())
         return readings
 
     def _death(self, device_id: DeviceId, node: _Node, message: Any, now: Now) -> list[Reading]:
         key, name = device_id[:2], device_id[2]
         if name:
-            ends = self._holder.take_ends(self._forget(node, [name]))
+            ends = self._holder.take_ends(self._forget(key, node, [name]))
             return ends + self._hear(key, node, [], message, now)
         if node.session is not None and _session(message) not in (None, node.session):
             return []  # an older session's will
         self._unborn.discard(key)  # it sends its births unasked when it returns
-        return self._holder.take_ends(self._forget(node, list(node.devices)))
+        return self._holder.take_ends(self._forget(key, node, list(node.devices)))
 
     def _hear(
         self, key: NodeId, node: _Node, live: list[Reading], message: Any, now: Now
@@ -218,17 +257,9 @@ class Sparkplug:
         timestamp = sent if 0 < sent < LAST_STAMP else None
         return self._holder.hear(live, key, node.alive_s, now, timestamp=timestamp)
 
-    def _declared(self, device_id: DeviceId, message: Any) -> _Device:
-        device = _Device()
-        for outer in message.metrics:
-            if not outer.name or outer.name.startswith(_HOUSEKEEPING):
-                continue
-            for name, metric in wire.members(outer.name, outer):
-                if tag := self._tag(device_id, name.decode(errors="replace")):
-                    device.metrics[name] = tag, metric.datatype
-                    if outer.HasField("alias"):
-                        device.names[outer.alias] = outer.name
-        return device
+    def _device(self, device_id: DeviceId, birth: Birth) -> _Device:
+        tags = ((n, self._tag(device_id, n.decode(errors="replace"))) for n in birth.datatypes)
+        return _Device(birth, {name: tag for name, tag in tags if tag})
 
     def _tag(self, device_id: DeviceId, name: str) -> str | None:
         """`group/node/device/name`, or the end of that which the site uses."""
@@ -249,12 +280,39 @@ class Sparkplug:
         self._holder.forget([tag])
         for node in self._nodes.values():
             for device in node.devices.values():
-                device.metrics = {n: m for n, m in device.metrics.items() if m[0] != tag}
+                device.tags = {name: each for name, each in device.tags.items() if each != tag}
 
     def take_ambiguous(self) -> list[str]:
         """Tags that more than one device has. They are not read, since either could be meant."""
         tags, self._ambiguous = sorted(self._ambiguous), set()
         return tags
+
+
+def _declared(message: Any) -> Birth:
+    birth = Birth()
+    for outer in message.metrics:
+        if not outer.name or outer.name.startswith(_HOUSEKEEPING):
+            continue
+        for name, metric in wire.members(outer.name, outer):
+            if len(name.decode(errors="replace")) <= MAX_NAME:  # or it can be no tag
+                birth.datatypes[name] = metric.datatype
+                if outer.HasField("alias"):
+                    birth.names[outer.alias] = outer.name
+    return birth
+
+
+def _only(birth: Birth, metrics: Collection[bytes]) -> Birth:
+    """A template's member is sent under the alias of a leading part of its name."""
+    paths = [name.split(b"/") for name in metrics]
+    sent = {b"/".join(path[: n + 1]) for path in paths for n in range(len(path))}
+    return Birth(
+        {alias: name for alias, name in birth.names.items() if name in sent},
+        {name: birth.datatypes[name] for name in metrics},
+    )
+
+
+def _size(birth: Birth) -> int:
+    return max(len(birth.names), len(birth.datatypes))
 
 
 def _read(
@@ -264,11 +322,11 @@ def _read(
     live, past = Batch(), Batch()
     sent = message.timestamp
     for outer in message.metrics:
-        name = outer.name or (outer.HasField("alias") and device.names.get(outer.alias))
+        name = outer.name or (outer.HasField("alias") and device.birth.names.get(outer.alias))
         if not name:
             continue
         for member, metric in wire.members(name, outer):
-            if (known := device.metrics.get(member)) is None:
+            if (tag := device.tags.get(member)) is None:
                 continue
             own = metric.timestamp or outer.timestamp
             historical = outer.is_historical
@@ -277,8 +335,8 @@ def _read(
             if timestamp >= LAST_STAMP:
                 live.refuse("bad time", "the time is outside the years 1970 to 9998")
             else:
-                value = wire.value_of(metric, known[1] or metric.datatype)
-                (past if historical else live).add(known[0], value, timestamp or None)
+                value = wire.value_of(metric, device.birth.datatypes[member] or metric.datatype)
+                (past if historical else live).add(tag, value, timestamp or None)
     return past.done(), live.done()
 
 

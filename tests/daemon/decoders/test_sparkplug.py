@@ -2,6 +2,7 @@ import gzip
 import time
 import zlib
 
+import msgspec
 import pytest
 
 from plumewatch.decoders import sparkplug
@@ -343,6 +344,107 @@ def test_the_limit_on_metrics_counts_the_members_of_templates():
     assert not edge.intake.rejected
     edge.send("NBIRTH", half, half)
     assert edge.intake.rejected == {"too large": 1}
+
+
+QUEUED = {"alias": 1, "double_value": 60}
+
+
+def restarted(edge, *arguments):
+    after = Edge(*arguments)
+    after.seq = edge.seq
+    after.intake.restore(edge.intake.state())
+    return after
+
+
+def reconnected(edge):
+    edge.intake.reset()
+    return edge
+
+
+@pytest.mark.parametrize("interrupt", [restarted, reconnected])
+def test_queued_data_by_alias_are_read_but_not_held_until_the_birth(interrupt):
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1"))
+    edge.send("DBIRTH", born("GD2", datatype=2, int_value=1), device="A")
+    edge = interrupt(edge)
+    edge.readings.clear()
+    assert edge.asked() == ["spBv1.0/Plant/NCMD/Edge"]
+    edge.send("NDATA", QUEUED)
+    edge.send("DDATA", {"alias": 1, "int_value": 65535}, device="A")
+    ends = [hold("GD1", 0), hold("GD2", 0)]
+    assert edge.readings == [*ends, ("GD1", 60, T + 1), ("GD2", -1, T + 1)]
+    assert (edge.wait(60), edge.intake.rejected) == ({}, {})
+    edge.send("NBIRTH", born("GD1", double_value=61))
+    assert edge.wait(60) == {"GD1": 61}
+
+
+@pytest.mark.parametrize("interrupt", [restarted, reconnected])
+def test_after_an_interruption_the_death_of_any_session_forgets_the_aliases(interrupt):
+    edge = Edge()
+    edge.send("NBIRTH", session(4), born("GD1"))
+    edge = interrupt(edge)
+    edge.send("NDEATH", session(5))
+    assert edge.send("NDATA", QUEUED) == restarted(edge).send("NDATA", QUEUED) == []
+    assert edge.intake.rejected == {"no birth": 1}
+
+
+def test_restored_births_are_read_under_the_new_site_file():
+    edge = Edge(["GD1"])
+    edge.send("NBIRTH", born("GD1", 1), born("GD2", 2))
+    after = restarted(edge, ["Edge/GD2"])
+    assert after.send("NDATA", QUEUED, QUEUED | {"alias": 2}) == [("Edge/GD2", 60, T)]
+    elsewhere = restarted(edge, ["GD1"], "spBv1.0/Other/#")
+    assert (elsewhere.asked(), elsewhere.intake.state()) == ([], Edge().intake.state())
+    plain = intake_for(PRODUCERS["json"].input)
+    plain.restore(edge.intake.state())
+    assert (plain.births, plain.state()) == (0, Edge().intake.state())
+
+
+def test_a_device_that_was_renamed_during_a_restart_keeps_its_tag():
+    edge = Edge()
+    edge.send("NBIRTH")
+    edge.send("DBIRTH", born("GD1"), device="A")
+    edge = restarted(edge)
+    edge.send("NBIRTH")
+    assert edge.send("DBIRTH", born("GD1"), device="B") == [("GD1", 1, T)]
+
+
+def test_the_count_of_births_rises_when_the_state_changes_and_only_then():
+    edge, changes = Edge(), []
+    for step in (
+        lambda: edge.send("NBIRTH", born("GD1")),
+        lambda: edge.send("NDATA", QUEUED),
+        edge.intake.reset,
+        lambda: edge.send("NBIRTH", born("GD1", double_value=9)),
+        lambda: edge.send("NBIRTH", born("GD1", alias=2)),
+        lambda: edge.send("DBIRTH", born("GD2"), device="A"),
+        lambda: edge.send("DDEATH", device="A"),
+        lambda: edge.send("NDEATH"),
+    ):
+        count, state = edge.intake.births, edge.intake.state()
+        step()
+        changes.append(edge.intake.births > count)
+        assert changes[-1] == (edge.intake.state() != state)
+    assert changes == [True, False, False, False, True, True, True, True]
+
+
+def test_unreadable_births_are_refused():
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1"))
+    later = msgspec.msgpack.encode({"format": 2, "devices": {}})
+    for stored in b"", b"\x01", edge.intake.state()[:-1], later:
+        with pytest.raises(ValueError, match="stored Sparkplug births"):
+            Edge().intake.restore(stored)
+
+
+def test_past_the_limit_only_the_metrics_that_the_site_reads_are_stored(monkeypatch):
+    monkeypatch.setattr(sparkplug, "SPARE_METRICS", 5)
+    edge, members = Edge(["GD1/LEL"]), {"metrics": [born("LEL")]}
+    others = [born(f"other{n}", n) for n in range(2, 20)]
+    edge.send("NBIRTH", born("GD1", datatype=19, template_value=members), *others)
+    assert b"other" not in edge.intake.state()
+    update = {"alias": 1, "template_value": members}
+    assert restarted(edge, ["GD1/LEL"]).send("NDATA", update) == [("GD1/LEL", 1, T)]
 
 
 def test_a_daemon_that_starts_late_asks_for_the_births_and_then_reads_aliases(tmp_path, broker):
