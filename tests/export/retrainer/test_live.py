@@ -3,7 +3,7 @@
 import signal
 import stat
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from itertools import product
 
 import msgspec
@@ -109,10 +109,8 @@ def test_two_retrainers_split_a_fleet_and_each_gateway_gets_one_model(broker, tm
     export("keygen", tmp_path / "plant")
     client = broker.client("plumewatch/+/model/column/deploy")
     first, second = (retrainer(site, "--share", f"{k}/2", "--jobs", 1) for k in (1, 2))
-    with ExitStack() as running:
-        for count, each in enumerate((first, second), 1):
-            running.enter_context(each)
-            wait_until(lambda count=count: first.log.count("Connected") == count)  # a shared log
+    with first, second:
+        wait_until(lambda: first.log.count("Connected") == 2)  # they share the log
         for sample, name in product(samples_of(plant(15) + np.array([0, 0, 0, 4, 0])), gateways):
             topic = f"plumewatch/{name}/surrogate/column/sample"
             client.publish(topic, msgspec.json.encode(sample))
