@@ -2,6 +2,7 @@
 
 import logging
 import os
+from hashlib import blake2b
 from pathlib import Path
 
 import msgspec
@@ -9,10 +10,23 @@ from msgspec import Struct
 
 from plumewatch.messages.base import message_id
 from plumewatch.messages.models import UpdateOutcome
+from plumewatch.models.bundle import Manifest
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+BUILT_IN = "built-in"  # in place of a digest, so a new release does not displace a deployed model
+
+# The structs of a manifest, and their fields, as they were while records held a digest of its
+# repr. This describes records that are already on disk, so it never gains a field.
+_LEGACY_FIELDS = {
+    "Manifest": ("format", "version", "spec", "scores"),
+    "LeakSpec": ("contract", "units", "graph_digest", "trained"),
+    "Trained": ("detectors", "sources", "distance_m", "period_s"),
+    "WindowedSpec": ("detectors", "sources", "period_s", "look_back", "most_ppm", "most_m_s"),
+    "SurrogateSpec": ("inputs", "outputs", "period_s", "origin"),
+    "Variable": ("tag", "low", "high", "mean", "scale", "error_growth"),
+}
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -24,6 +38,26 @@ class Record(Struct, frozen=True, kw_only=True):
     running: bytes = b""
     fallback: bytes | None = None  # while `running` is on probation
     update: UpdateOutcome | None = None  # the last that was accepted, even if rolled back since
+
+
+def file_digest(path: Path) -> str:
+    """Of a bundle's own bytes, which do not change when a release adds a field to `Manifest`."""
+    return blake2b(path.read_bytes(), digest_size=16).hexdigest()
+
+
+def legacy_digest(manifest: Manifest) -> str:
+    """What `Record.installed` holds in records that were written before `file_digest`."""
+    return blake2b(_legacy_repr((manifest,)).encode(), digest_size=10).hexdigest()
+
+
+def _legacy_repr(value: object) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_legacy_repr, value))}{',' if len(value) == 1 else ''})"
+    kind = type(value).__name__
+    if kind not in _LEGACY_FIELDS:
+        return repr(value)
+    fields = (f"{name}={_legacy_repr(getattr(value, name))}" for name in _LEGACY_FIELDS[kind])
+    return f"{kind}({', '.join(fields)})"
 
 
 class Deployments:

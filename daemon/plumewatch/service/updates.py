@@ -4,19 +4,20 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from plumewatch.core.surrogate.probation import Probation
 from plumewatch.errors import UserError
-from plumewatch.messages.base import Publication, message_id
+from plumewatch.messages.base import Publication
 from plumewatch.messages.models import DEPLOY_TOPIC, ModelStatus, UpdateOutcome
 from plumewatch.messages.surrogate import Gap, Sample
 from plumewatch.models.bundle import Bundle, BundleError
 from plumewatch.models.model import Model
 from plumewatch.models.signing import Deployment, deployment_id, read_public_key
 from plumewatch.models.surrogate_spec import SurrogateSpec
-from plumewatch.service.deployments import Deployments, Record
+from plumewatch.service.deployments import BUILT_IN, Deployments, Record, file_digest, legacy_digest
 from plumewatch.site.schema import Site
 
 log = logging.getLogger(__name__)
@@ -56,12 +57,10 @@ class Updates:
         self._disk = Deployments(site.gateway.state_dir)
         self._slots: dict[str, _Slot] = {}
         self._probations: dict[str, Probation] = {}
-        built_in = {area.name for area in site.areas if area.model is None}
+        paths = {area.name: area.model for area in site.areas}
+        paths.update((each.name, each.model) for each in site.surrogates)
         for name, model in installed.items():
-            # A new release's built-in model does not displace one that was pushed.
-            self._resume(
-                name, model, "built-in" if name in built_in else message_id(model.manifest)
-            )
+            self._resume(name, model, paths[name])
 
     def receive(self, topic: str, payload: bytes) -> list[Publication]:
         name = topic.split("/")[1]
@@ -115,11 +114,18 @@ class Updates:
         """For start-up. An area that can only run its installed model has nothing to say."""
         return [self._status(name) for name in self._slots if self._key or name in self._surrogates]
 
-    def _resume(self, name: str, installed: Model, digest: str) -> None:
+    def _resume(self, name: str, installed: Model, path: Path | None) -> None:
         record = self._disk.read(name)
+        try:
+            digest = file_digest(path) if path else BUILT_IN
+        except OSError:  # it was loaded a moment ago, and nothing shows that it has changed
+            digest = record.installed
         self._slots[name] = slot = _Slot(installed, installed, record, record.update)
         try:
-            if record.running and record.installed != digest:
+            if record.running and record.installed not in (
+                digest,
+                legacy_digest(installed.manifest),
+            ):
                 raise UserError("another model has been installed since")
             if record.running:
                 model = slot.load(record.running)

@@ -1,3 +1,7 @@
+import shutil
+from pathlib import Path
+
+import msgspec
 import numpy as np
 import onnx
 import pytest
@@ -7,12 +11,15 @@ from nacl.signing import SigningKey
 from plumewatch.core.surrogate.monitor import SurrogateMonitor
 from plumewatch.errors import UserError
 from plumewatch.messages.surrogate import Prediction
-from plumewatch.models.bundle import Check
+from plumewatch.models.bundle import Check, Manifest
 from plumewatch.models.files import load_models
 from plumewatch.models.signing import Deployment, read_private_key, write_keys
 from plumewatch.service.updates import Updates
 from plumewatch.site.load import load_site
 from tests.support.surrogates import KEYED, of_type, plant, play, shifted_bundle, write_site
+
+# An installed bundle, and the record of version 2 that release 3d51270 deployed over it.
+SPECIMEN = Path(__file__).with_name("specimen")
 
 
 class Gateway:
@@ -193,6 +200,31 @@ def test_a_newly_installed_model_displaces_the_deployed_one(gateway, tmp_path):
     restarted.receive(message)
     status = restarted.status
     assert (status.version, status.origin, status.highest) == (1, "new", 5)
+
+
+@pytest.fixture(params=["today's manifest", "a manifest with a new field"])
+def upgrade(request, monkeypatch):
+    """Stands for installing a later release."""
+    if request.param == "today's manifest":
+        return lambda: None
+    later = msgspec.defstruct("Manifest", [("note", str, "")], bases=(Manifest,), kw_only=True)
+    return lambda: monkeypatch.setattr("plumewatch.models.bundle.Manifest", later)
+
+
+def test_a_deployed_model_outlives_an_upgrade(gateway, upgrade):
+    gateway.deploy(shifted_bundle())
+    upgrade()
+    assert Gateway(gateway.site_file).versions(plant(1)) == [2]
+
+
+def test_a_record_with_the_legacy_digest_holds_for_its_own_installed_model(gateway, upgrade):
+    folder = gateway.site_file.parent
+    shutil.copy(SPECIMEN / "column.bundle", folder)
+    shutil.copytree(SPECIMEN / "models", folder / "state" / "models")
+    upgrade()
+    assert Gateway(gateway.site_file).versions(plant(1)) == [2]
+    with_spec(shifted_bundle(version=1), origin="new").write(folder / "column.bundle")
+    assert Gateway(gateway.site_file).versions(plant(1)) == [1]
 
 
 def test_an_unwritable_disk_or_a_damaged_file_stops_nothing(gateway, tmp_path):
