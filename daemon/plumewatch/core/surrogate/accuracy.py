@@ -1,11 +1,12 @@
 """The accuracy alarm's condition."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from msgspec import Struct, field
 
 from plumewatch.messages.surrogate import AccuracyAlarm
+from plumewatch.readings import utc
 from plumewatch.site.surrogates import Surrogate
 
 
@@ -14,6 +15,7 @@ class Accuracy(Struct, array_like=True):
 
     failing: list[str] = field(default_factory=list)
     contrary: dict[str, int] = field(default_factory=dict)  # references in a row against that
+    latest_frame: float | None = None  # its start dates a change that no reference causes
 
     def judge(
         self, surrogate: Surrogate, breaches: Mapping[str, bool], time: datetime
@@ -29,11 +31,32 @@ class Accuracy(Struct, array_like=True):
             self.contrary[tag] = run
         if after == before:
             return None
-        self.failing = tags = sorted(after)
+        self.failing = sorted(after)
+        return self._alarm(surrogate, time, "is within tolerance again")
+
+    def assume_failing(self, outputs: Iterable[str]) -> None:
+        for tag in set(outputs).difference(self.failing):
+            self.failing = sorted([*self.failing, tag])
+            self.contrary.pop(tag, None)  # it counted breaches, and now counts good references
+
+    def drop_unlisted(self, surrogate: Surrogate) -> AccuracyAlarm | None:
+        """The alarm, if a failing output has left the site file: no reference could clear it."""
+        if self.latest_frame is None or not (self.failing or self.contrary):
+            return None
+        listed = surrogate.output_tags
+        self.contrary = {tag: run for tag, run in self.contrary.items() if tag in listed}
+        before, self.failing = self.failing, [tag for tag in self.failing if tag in listed]
+        if self.failing == before:
+            return None
+        cause = "no longer has the outputs that missed their references"
+        return self._alarm(surrogate, utc(self.latest_frame), cause)
+
+    def _alarm(self, surrogate: Surrogate, time: datetime, why_cleared: str) -> AccuracyAlarm:
+        tags = tuple(self.failing)
         message = (
             f"Surrogate {surrogate.name} keeps missing its references for {', '.join(tags)}. "
             "Check the reference instrument; if it is sound, retrain the model."
             if tags
-            else f"Surrogate {surrogate.name} is within tolerance again."
+            else f"Surrogate {surrogate.name} {why_cleared}."
         )
-        return AccuracyAlarm(time=time, active=bool(tags), message=message, outputs=tuple(tags))
+        return AccuracyAlarm(time=time, active=bool(tags), message=message, outputs=tags)

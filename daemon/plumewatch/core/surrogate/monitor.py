@@ -1,5 +1,6 @@
 """One surrogate: frames and references in; predictions, samples and its alarm out."""
 
+from collections.abc import Collection
 from math import isfinite
 
 import msgspec
@@ -56,6 +57,7 @@ class SurrogateMonitor:
 
     def frame(self, frame: SurrogateFrame) -> list[Publication]:
         """The frame's own references are learned after its prediction, never before."""
+        self._accuracy.latest_frame = frame.start
         publications = self.flush()
         inputs = self._with_estimates(frame.inputs)
         raw = self._predict(inputs)
@@ -72,11 +74,19 @@ class SurrogateMonitor:
         return []
 
     def flush(self) -> list[Publication]:
-        publications = []
+        alarm = self._accuracy.drop_unlisted(self._surrogate)
+        publications = [self._publication(alarm)] if alarm else []
         for match in self._matcher.late():
             if raw := self._predict(match.inputs):
                 publications += self._learn(match, raw)
         return publications
+
+    def assume_failing(self, outputs: Collection[str]) -> None:
+        """Takes up an active alarm whose state was lost, so that good references can clear it.
+
+        An alarm that lists no outputs is taken to be about all of them.
+        """
+        self._accuracy.assume_failing(outputs or self._tags)
 
     def swap(self, model: Model) -> None:
         """Changes nothing if the model does not fit."""

@@ -17,6 +17,7 @@ from tests.support.surrogates import (
     of_type,
     plant,
     play,
+    trained,
 )
 
 
@@ -135,6 +136,56 @@ def test_good_references_of_one_output_do_not_hide_the_breaches_of_a_rarer_one()
     rows = plant(60, noise=0)
     rows[:, 3] = np.where(np.arange(60) % 10, nan, rows[:, 3] + 3)
     assert [each.active for each in of_type(AccuracyAlarm, play(monitor(), rows))] == [True]
+
+
+def accuracy_timeline(published):
+    return [
+        ((each.time.timestamp() - START) / PERIOD, each.active, each.outputs)
+        for each in of_type(AccuracyAlarm, published)
+    ]
+
+
+def with_purity_renamed():
+    """A monitor whose site file, and model, no longer list purity."""
+    bundle = trained().bundle
+    purity, duty = bundle.manifest.spec.outputs
+    spec = replace(bundle.manifest.spec, outputs=(replace(purity, tag="grade"), duty))
+    outputs = (Output(tag="grade", tolerance=1.0), COLUMN.outputs[1])
+    return monitor(replace(bundle, manifest=replace(bundle.manifest, spec=spec)), outputs=outputs)
+
+
+@pytest.mark.parametrize(("duty_error", "failing"), [(0, ()), (30, ("duty",))])
+def test_an_output_that_is_no_longer_listed_leaves_the_alarm(duty_error, failing):
+    before, reloaded, restarted = monitor(), with_purity_renamed(), with_purity_renamed()
+    play(before, plant(10, noise=0) + np.array([0, 0, 0, 3, duty_error]))
+    reloaded.restore(before.snapshot())
+    restarted.restore(reloaded.snapshot())  # before the change was published
+    assert accuracy_timeline(reloaded.flush()) == [(9, bool(failing), failing)]
+    assert reloaded.flush() == []
+    published = restarted.frame(SurrogateFrame(START + 10 * PERIOD, [nan] * 3))
+    assert accuracy_timeline(published) == [(10, bool(failing), failing)]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "timeline"),
+    [
+        (["purity"], [(4, False, ())]),
+        ([], [(4, False, ())]),
+        (["gone"], [(0, False, ())]),
+        (["gone", "duty"], [(0, True, ("duty",)), (4, False, ())]),
+    ],
+)
+def test_good_references_clear_an_alarm_whose_state_was_lost(outputs, timeline):
+    watcher = monitor()
+    watcher.assume_failing(outputs)
+    assert accuracy_timeline(watcher.flush() + play(watcher, plant(10, noise=0))) == timeline
+
+
+def test_earlier_breaches_do_not_count_toward_clearing_an_assumed_alarm():
+    watcher = monitor()
+    play(watcher, plant(4, noise=0) + np.array([0, 0, 0, 3, 0]))
+    watcher.assume_failing(["purity"])
+    assert accuracy_timeline(play(watcher, plant(10, noise=0), 4)) == [(8, False, ())]
 
 
 def test_a_restart_keeps_the_alarm_and_the_inputs_that_late_references_need():
