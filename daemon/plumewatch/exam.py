@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from plumewatch.core.alarms.book import owner_of
 from plumewatch.core.plant import Results
 from plumewatch.errors import UserError, did_you_mean
 from plumewatch.messages.leak import LeakAlarm
@@ -38,9 +37,9 @@ class Exam:
             self._releases[area].append(LoggedRelease(*times, source, row.rate_kg_h))
 
     def record(self, results: Results) -> None:
-        for topic, message in results.publications:
+        for _, message, owner in results.publications:
             if isinstance(message, LeakAlarm):
-                self._alarms[owner_of(topic)].append(message)
+                self._alarms[owner].append(message)
         for frame in results.frames:
             first, _ = self._spans.get(frame.area, (frame.start, 0.0))
             self._spans[frame.area] = (first, frame.start + self._periods[frame.area])

@@ -16,7 +16,6 @@ from msgspec.structs import asdict, replace
 
 from plumewatch.core.alarms.book import AlarmBook
 from plumewatch.errors import UserError
-from plumewatch.messages.base import Publication
 from plumewatch.messages.leak import LeakAlarm
 from plumewatch.models.model import Model
 from plumewatch.mqtt.link import Link
@@ -60,13 +59,12 @@ def script(site: Site, area: Area, model: Model, source: int, rate_kg_h: float) 
     if not best:
         raise UserError(f"a leak of {rate_kg_h:g} kg/h at {name!r} raises no alarm; raise --rate")
 
-    told: list[Publication] = []
-    book, topic = AlarmBook(site, told), LeakAlarm.TOPIC.format(area=area.name)
+    book, topic = AlarmBook(site, area.name), LeakAlarm.TOPIC.format(area=area.name)
     for alarm in best:
         book.report(topic, alarm)
     return [
         Cue(alarm.time.timestamp() - (LEAD - 1) * area.period_s, alarm)
-        for _, alarm in told
+        for _, alarm, _ in book.take()
         if isinstance(alarm, LeakAlarm)
     ]
 

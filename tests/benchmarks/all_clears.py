@@ -14,7 +14,7 @@ import plumewatch  # noqa: F401  (turns onnxruntime's telemetry off)
 from tests.benchmarks.leak_accuracy import row, table
 from tests.faults import escapes
 
-FIRST = 100_000  # no constant was chosen on these seeds
+FIRST = 200_000  # no constant was chosen on these seeds
 
 
 def _wrongs(seed, patchy):

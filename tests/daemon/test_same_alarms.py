@@ -202,7 +202,7 @@ def live(record, folder, messages_of):
         published += plant.collect().publications
     plant.finish(now)
     published += plant.collect().publications
-    return [msgspec.to_builtins(message) for topic, message in published if topic == TOPIC]
+    return [msgspec.to_builtins(message) for topic, message, _ in published if topic == TOPIC]
 
 
 def test_duplicates_and_disorder_within_a_frame_change_nothing(record, expected, tmp_path):

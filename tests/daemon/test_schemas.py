@@ -55,7 +55,7 @@ def test_an_areas_messages_fit_their_schemas(printed):
     timeline.play(15, without="C").play(15, without="ABCD")
     messages = [
         (f"plumewatch/test/{topic}", json.loads(msgspec.json.encode(message)))
-        for topic, message in timeline.published
+        for topic, message, _ in timeline.published
     ]
     alarms = {
         f"{kind}-alarm" for kind in ("leak", "high", "high-high", "inhibit", "fault", "blind")

@@ -76,7 +76,7 @@ def exam(tmp_path, row):
 def test_a_log_is_held_against_what_was_published(tmp_path):
     held = exam(tmp_path, "1970-01-01T01:00:00Z,1970-01-01T02:00:00Z,PUMP")
     frames = [AreaFrame("yard", minute * 60, 0, [], 0, 0) for minute in range(200)]
-    held.record(Results([Publication("alarm/yard/leak", alarm(75, "pump"))], frames))
+    held.record(Results([Publication("alarm/yard/leak", alarm(75, "pump"), "yard")], frames))
     assert held.scores()["yard"].named == 0.75
 
 

@@ -57,7 +57,7 @@ def assert_sound(found):
 def undisturbed(rig, ending):
     """The payloads that the core gives on a topic when nothing goes wrong."""
     publications = rig.yard.undisturbed(rig.site)
-    return [json.loads(msgspec.json.encode(m)) for t, m in publications if t.endswith(ending)]
+    return [json.loads(msgspec.json.encode(m)) for t, m, _ in publications if t.endswith(ending)]
 
 
 def _recorded_ids(rig):

@@ -10,8 +10,8 @@ from contextlib import closing
 from itertools import product
 from pathlib import Path
 
-from plumewatch.messages.base import Worth
-from plumewatch.store.outbox import Letter
+from plumewatch.messages.base import DeliveryClass
+from plumewatch.store.outbox import OutboxMessage
 from plumewatch.store.store import FILE, Store
 
 STRACE = shutil.which("strace")
@@ -93,7 +93,7 @@ def _work(folder):
     store = Store(folder, 100)
     store.states()
     for step in range(1, STEPS + 1):
-        store.outbox.put(Letter("alarm", b"%d" % step, True, Worth.ALARM))
+        store.outbox.put(OutboxMessage("alarm", b"%d" % step, True, DeliveryClass.ALARM))
         store.history.unsaved.append((str(step), b"{}"))
         if store.commit({"yard": b"%d" % step}):
             print("stored", step, flush=True)

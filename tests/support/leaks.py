@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from plumewatch.core import checkpoint
+from plumewatch.core.instruments.panel import PanelState
 from plumewatch.core.leak.monitor import LeakMonitor
 from plumewatch.core.plant import Plant
 from plumewatch.core.replay import replay
@@ -69,8 +71,14 @@ def frames_of(ppm, wind, layout=PAD, name="pad"):
     return Scenario(layout, ppm, wind, (), ()).frames(name)
 
 
-def monitor_of(*areas):
-    return LeakMonitor(areas, {area.name: built_in() for area in areas})
+def monitor_of(*areas, states=None):
+    return LeakMonitor(areas, {area.name: built_in() for area in areas}, states or {})
+
+
+def stored(monitor, name):
+    """Its state, as it comes back from the disk."""
+    evaluation = checkpoint.Evaluation(PanelState(), monitor.watches[name].state)
+    return {name: checkpoint.decode_evaluation(checkpoint.encode(evaluation)).leak}
 
 
 class Outcome:

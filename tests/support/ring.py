@@ -9,6 +9,7 @@ from plumewatch.core.plant import Plant
 from plumewatch.readings import Now
 from plumewatch.site.schema import Site
 from tests.support.leaks import built_in
+from tests.support.timeline import restarted
 
 START = 1_700_000_040.0
 _TURNS = np.radians(np.arange(8) * 45)
@@ -72,12 +73,10 @@ class Run:
         return self
 
     def restart(self):
-        old, self.plant = self.plant, self._new_plant()
-        for name in old.owners:
-            self.plant.restore(name, old.snapshot(name, self.now), self.now)
+        self.plant = restarted(self.plant, {"ring": built_in()}, self.now)
 
     def on(self, name):
-        return [message for topic, message in self.published if topic == f"alarm/ring/{name}"]
+        return [message for topic, message, _ in self.published if topic == f"alarm/ring/{name}"]
 
     def frame_of(self, alarm):
         return round((datetime.timestamp(alarm.time) - START) / self.period_s)

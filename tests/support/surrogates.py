@@ -109,7 +109,7 @@ def play(watcher, rows, first=0, surrogate=COLUMN):
 
 
 def of_type(kind, publications):
-    return [message for _, message in publications if isinstance(message, kind)]
+    return [message for _, message, _ in publications if isinstance(message, kind)]
 
 
 def samples_of(rows, first=0):

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from plumewatch.core import checkpoint
 from plumewatch.core.plant import Plant
 from plumewatch.messages.commands import Command
 from plumewatch.models.files import load_models
@@ -35,6 +36,14 @@ def small_site(detector=None, alarms=None, **area):
     return msgspec.convert(document, Site)
 
 
+def restarted(old, models, now, site=None):
+    """From the checkpoints of one that has stopped in good order."""
+    stored = {name: checkpoint.decode(old.snapshot(name)) for name in old.books}
+    plant = Plant(site or old.site, models, now, stored)
+    plant.resume(now)
+    return plant
+
+
 class Timeline:
     def __init__(self, site):
         self.now = Now(START, 0.0)
@@ -66,16 +75,13 @@ class Timeline:
         return self._collect()
 
     def restart(self, site=None, down_s=0, wall=None):
-        old, site = self.plant, site or self.plant.site
-        states = {name: old.snapshot(name, self.now) for name in old.owners}
+        site = site or self.plant.site
         self.now = Now(self.now.wall + down_s if wall is None else wall, 5.0)
-        self.plant = Plant(site, load_models(site), self.now)
-        for name, state in states.items():
-            self.plant.restore(name, state, self.now)
+        self.plant = restarted(self.plant, load_models(site), self.now, site)
         return self._collect()
 
     def on(self, name):
-        return [message for topic, message in self.published if topic == f"alarm/yard/{name}"]
+        return [message for topic, message, _ in self.published if topic == f"alarm/yard/{name}"]
 
     def states(self, name):
         return [alarm.state for alarm in self.on(name)]

@@ -35,12 +35,12 @@ def run(args: Namespace) -> None:
     from plumewatch.service.daemon import Daemon
 
     daemon = Daemon(args.site.absolute(), site)
-    submit = daemon.errands.submit
+    submit = daemon.calls.submit
     try:
         ControlServer(folder, lambda asked: submit(lambda: daemon.answer(asked)).result(TIMEOUT_S))
     except OSError as error:
         log.error("Operators' commands cannot reach the daemon: %s", error)
-    signal.set_wakeup_fd(daemon.errands.ringer.fileno())
+    signal.set_wakeup_fd(daemon.calls.ringer.fileno())
     signal.signal(signal.SIGHUP, lambda *_: submit(daemon.reload))
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: daemon.stop())

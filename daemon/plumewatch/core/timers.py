@@ -1,13 +1,8 @@
-"""A timer that runs on the monotonic clock and survives a restart."""
+"""A timer on the core's monotonic clock, which stands still while the daemon is down."""
 
 from typing import NamedTuple, Self
 
 from plumewatch.readings import Now
-
-
-class SavedTimer(NamedTuple):
-    remaining_s: float
-    until: float  # epoch seconds
 
 
 class Timer(NamedTuple):
@@ -18,14 +13,9 @@ class Timer(NamedTuple):
     def start(cls, seconds: float, now: Now) -> Self:
         return cls(now.monotonic + seconds, now.wall + seconds)
 
-    @classmethod
-    def resume(cls, saved: SavedTimer, now: Now) -> Self:
+    def resumed(self, now: Now) -> Self:
         """Time spent down counts, but a clock that woke in 1970 cannot lengthen the timer."""
-        return cls(now.monotonic + min(saved.remaining_s, saved.until - now.wall), saved.until)
+        return self._replace(deadline=min(self.deadline, now.monotonic + self.until - now.wall))
 
     def has_run_out(self, now: Now) -> bool:
         return now.monotonic >= self.deadline
-
-    def save(self, now: Now) -> SavedTimer:
-        remaining = self.deadline - now.monotonic
-        return SavedTimer(remaining, now.wall + remaining)

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from plumewatch.messages.base import Message, Worth
+from plumewatch.messages.base import DeliveryClass, Message
 from plumewatch.site.schema import AlarmKind, Priority
 
 AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]
@@ -15,7 +15,7 @@ Fault = Literal["stale", "stuck", "bad quality", "calibrating", "clock", "drift"
 class Alarm(Message, frozen=True, kw_only=True):
     KIND: ClassVar[AlarmKind]
     RETAINED = True
-    WORTH = Worth.ALARM
+    DELIVERY = DeliveryClass.ALARM
 
     id: str = ""  # of this message; the same on redelivery
     sequence: int = 0  # counts this topic's messages, whatever the clocks do
@@ -25,6 +25,7 @@ class Alarm(Message, frozen=True, kw_only=True):
     state: AlarmState = "normal"  # what operators have done about it
     priority: Priority = "low"  # how urgent it is
     shelved_until: datetime | None = None  # while `state` is shelved
+    unconfirmed: bool = False  # it was active when the gateway lost its state
 
     def subjects(self) -> frozenset[str]:
         """What it is about. A new subject must be acknowledged afresh."""

@@ -6,8 +6,10 @@ from typing import ClassVar, NamedTuple
 
 from msgspec import Struct
 
+GATEWAY = "gateway"  # owns the messages that belong to no area or surrogate
 
-class Worth(IntEnum):
+
+class DeliveryClass(IntEnum):
     """A full outbox sheds the lowest first. Samples and alarms are stored before they are sent."""
 
     PREDICTION = 0
@@ -18,12 +20,13 @@ class Worth(IntEnum):
 class Message(Struct, frozen=True, kw_only=True):
     TOPIC: ClassVar[str]  # under plumewatch/<gateway>/, with {placeholders}
     RETAINED: ClassVar[bool] = False
-    WORTH: ClassVar[Worth] = Worth.PREDICTION
+    DELIVERY: ClassVar[DeliveryClass] = DeliveryClass.PREDICTION
 
 
 class Publication(NamedTuple):
     topic: str  # under plumewatch/<gateway>/
     message: Message
+    owner: str  # the area or surrogate that it is about, or GATEWAY
 
 
 def message_id(*parts: object) -> str:

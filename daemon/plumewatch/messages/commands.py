@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from plumewatch.messages.base import Message, Worth
+from plumewatch.messages.base import DeliveryClass, Message
 
 Verb = Literal["ack", "shelve", "inhibit", "close"]
 Text = Annotated[str, Meta(max_length=1000)]
@@ -27,7 +27,7 @@ class Action(Message, frozen=True, kw_only=True):
     """A command that was carried out."""
 
     TOPIC = "action"
-    WORTH = Worth.ALARM
+    DELIVERY = DeliveryClass.ALARM
 
     id: str
     time: datetime

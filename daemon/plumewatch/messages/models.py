@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from plumewatch.messages.base import Message, Worth
+from plumewatch.messages.base import DeliveryClass, Message
 
 DEPLOY_TOPIC = "model/{name}/deploy"  # signed bundles, from upstream; not JSON
 
@@ -21,7 +21,7 @@ class ModelStatus(Message, frozen=True, kw_only=True):
 
     TOPIC = "model/{name}/status"
     RETAINED = True
-    WORTH = Worth.SAMPLE
+    DELIVERY = DeliveryClass.SAMPLE
 
     version: int
     origin: str | None  # names a surrogate's offline training

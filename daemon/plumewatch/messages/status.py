@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
-from plumewatch.messages.base import Message, Worth
+from plumewatch.messages.base import DeliveryClass, Message
 from plumewatch.text import printable
 
 
@@ -34,7 +34,7 @@ class Summary(Message, frozen=True, kw_only=True):
 
     TOPIC = "summary"
     RETAINED = True
-    WORTH = Worth.SAMPLE
+    DELIVERY = DeliveryClass.SAMPLE
 
     time: datetime
     raised: dict[str, int]  # how often each alarm called for attention, the worst first

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from plumewatch.messages.alarms import Alarm
-from plumewatch.messages.base import Message, Worth
+from plumewatch.messages.base import DeliveryClass, Message
 
 Doubt = Literal["impossible", "stuck"]
 
@@ -38,7 +38,7 @@ class Sample(Message, frozen=True, kw_only=True):
     """References, matched to the inputs at their own time."""
 
     TOPIC = "surrogate/{name}/sample"
-    WORTH = Worth.SAMPLE
+    DELIVERY = DeliveryClass.SAMPLE
 
     id: str  # the same on redelivery
     time: datetime
@@ -62,7 +62,7 @@ class Estimate(Message, frozen=True, kw_only=True):
 
     TOPIC = "surrogate/{name}/estimate"
     RETAINED = True
-    WORTH = Worth.SAMPLE
+    DELIVERY = DeliveryClass.SAMPLE
 
     time: datetime
     model: int

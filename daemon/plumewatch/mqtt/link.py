@@ -46,7 +46,7 @@ class Link:
         persistent: bool = True,  # the broker queues our messages while we are away
         will: tuple[str, bytes] | None = None,  # retained
         former_subscriptions: Iterable[str] = (),  # which a persistent session may still hold
-        confirmed: Iterable[str] = (),  # filters of our own topics; `poll` may give them back
+        confirmed: Iterable[str] = (),  # filters of our own topics; `poll` gives them back
     ) -> None:
         self.ready = False  # connected and subscribed
         self.connections = 0  # times that it became ready
@@ -251,8 +251,8 @@ class Link:
 
     def _subscribe(self, client: Client) -> None:
         wanted = dict.fromkeys(self.subscriptions, 1)
-        wanted |= {echoed: 0 for echoed in self._echoes.filters if echoed not in wanted}
-        if former := self._former.union(self._confirmed).difference(wanted):
+        wanted |= {echoed: 0 for echoed in self._confirmed if echoed not in wanted}
+        if former := self._former.difference(wanted):
             client.unsubscribe(sorted(former))
         if wanted:
             client.subscribe(list(wanted.items()))

@@ -8,8 +8,8 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from plumewatch.core.alarms.book import owner_of
 from plumewatch.core.plant import Plant
+from plumewatch.messages.alarms import Alarm
 from plumewatch.messages.status import Status
 from plumewatch.page.recorder import Recorder
 
@@ -43,8 +43,9 @@ class Figure(NamedTuple):
 
 def gateway_figures(plant: Plant, status: Status) -> list[Figure]:
     alarms = Counter[tuple[str, ...]]()
-    for topic, alarm in plant.book.latest().items():
-        alarms[owner_of(topic), alarm.KIND, alarm.priority] += alarm.active
+    for _, alarm, owner in plant.retained():
+        if isinstance(alarm, Alarm):
+            alarms[owner, alarm.KIND, alarm.priority] += alarm.active
     return [
         Figure("readings_total", status.readings),
         Figure("rejected_total", status.rejected),

@@ -2,16 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol, TypeVar
 
 import msgspec
 
-from plumewatch.core.alarms.book import owner_of
+from plumewatch.core.frames import AreaFrame
 from plumewatch.core.plant import Results
 from plumewatch.messages.alarms import Alarm
-from plumewatch.messages.base import Message
+from plumewatch.messages.base import Message, Publication
 from plumewatch.messages.leak import LeakAlarm
 from plumewatch.messages.surrogate import Estimate, Gap, Prediction, Sample
 from plumewatch.page.trend import Trend
@@ -61,7 +61,26 @@ class AreaPast:
     def take(self, alarm: LeakAlarm) -> None:
         if not self.leaks or self.leaks[-1][1:] != (alarm.active, alarm.source):
             self.leaks.append((alarm.time.timestamp(), alarm.active, alarm.source))
+            self.leaks.sort(key=lambda change: change[0])  # one may be found in late readings
             del self.leaks[: -self.readings.room // 8]
+
+
+class Redrawn:
+    """An area's readings as the journal has them, to replace those that were drawn live."""
+
+    def __init__(self, trend: Trend) -> None:
+        self._drawn, self._new = trend, trend.blank()
+
+    def add(self, frames: list[AreaFrame]) -> None:
+        for frame in frames:
+            self._new.append(frame.start, _row(frame))
+
+    def finish(self) -> None:
+        self._drawn.replace_with(self._new)
+
+
+def _row(frame: AreaFrame) -> list[float]:
+    return [*frame.ppm, frame.wind_east, frame.wind_north]
 
 
 class SurrogatePast:
@@ -139,10 +158,16 @@ class Recorder:
             rows = max(min(*shares, budget.rows), _FEWEST_ROWS)
             trend.room = rows - n % (rows // _STAGGER)
 
-    def recall(self, latest: dict[str, Alarm], history: Iterable[Stored]) -> None:
+    def redraw(self, name: str) -> Redrawn:
+        return Redrawn(self.areas[name].readings)
+
+    def recall(self, latest: list[Publication], history: Sequence[Stored]) -> None:
         """Takes up the alarms that outlived a restart. `history` is newest first."""
-        for topic, alarm in latest.items():
-            self._take_alarm(topic, alarm)
+        by_topic = {LeakAlarm.TOPIC.format(area=name): past for name, past in self.areas.items()}
+        for record in reversed(history):
+            if past := by_topic.get(record.topic):
+                past.take(msgspec.json.decode(record.payload, type=LeakAlarm))
+        self.record(Results(latest, []))
         unbroken = set(self.raised)
         for record in history:
             if record.topic in unbroken:
@@ -155,20 +180,19 @@ class Recorder:
     def record(self, results: Results) -> None:
         areas = self.areas
         for frame in results.frames:
-            row = [*frame.ppm, frame.wind_east, frame.wind_north]
-            areas[frame.area].readings.append(frame.start, row)
-        for topic, message in results.publications:
+            areas[frame.area].readings.append(frame.start, _row(frame))
+        for topic, message, owner in results.publications:
             if isinstance(message, Alarm):
-                self._take_alarm(topic, message)
-            elif topic.startswith("surrogate/"):
-                self.surrogates[owner_of(topic)].take(message)
+                self._take_alarm(topic, message, owner)
+            elif owner in self.surrogates:
+                self.surrogates[owner].take(message)
 
-    def _take_alarm(self, topic: str, alarm: Alarm) -> None:
+    def _take_alarm(self, topic: str, alarm: Alarm, owner: str) -> None:
         if alarm.active:
             self.raised.setdefault(topic, alarm.time)
         else:
             self.raised.pop(topic, None)
-        if isinstance(alarm, LeakAlarm) and (area := self.areas.get(owner_of(topic))):
+        if isinstance(alarm, LeakAlarm) and (area := self.areas.get(owner)):
             area.take(alarm)
 
 

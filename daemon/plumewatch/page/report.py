@@ -28,7 +28,7 @@ class Report:
 
     def record(self, results: Results) -> None:
         self._recorder.record(results)
-        for topic, message in results.publications:
+        for topic, message, _ in results.publications:
             if isinstance(message, Alarm):
                 self._events.append((topic, msgspec.json.encode(message)))
         while len(self._events) > MAX_EVENTS:

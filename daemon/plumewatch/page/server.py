@@ -17,19 +17,19 @@ from plumewatch.page import views
 from plumewatch.page.document import document
 from plumewatch.page.drawing import find_drawing
 from plumewatch.page.listener import Listener, Response, plain
-from plumewatch.page.recorder import LIVE, Recorder, Stored
+from plumewatch.page.recorder import LIVE, Recorder, Redrawn, Stored
 from plumewatch.site.schema import Http
 
 PATIENCE_S = 4.0  # a working loop that takes longer counts as stuck
 HISTORY_PAGE = 200
 RECALLED = 500  # records, searched at the start for when the standing alarms were raised
-WATCHES_AN_ERRAND = 100
+WATCHES_A_CALL = 100
 
 T = TypeVar("T")
 
 
-class _Errands(Protocol):
-    def submit(self, errand: Callable[[], T]) -> Future[T]: ...
+class CallQueue(Protocol):
+    def submit(self, call: Callable[[], T]) -> Future[T]: ...
 
 
 class _Store(Protocol):
@@ -37,10 +37,10 @@ class _Store(Protocol):
 
 
 class Watched(Protocol):
-    """What the page needs of the daemon. All but `errands` is for the working loop's thread."""
+    """What the page needs of the daemon. All but `calls` is for the working loop's thread."""
 
     @property
-    def errands(self) -> _Errands: ...
+    def calls(self) -> CallQueue: ...
     @property
     def plant(self) -> Plant: ...
     @property
@@ -58,7 +58,7 @@ class StatusPage:
     def __init__(self, http: Http, daemon: Watched) -> None:
         self._daemon = daemon
         self._recorder = Recorder(daemon.plant.site, LIVE)
-        self._recorder.recall(daemon.plant.book.latest(), daemon.store.records(None, RECALLED))
+        self._recorder.recall(daemon.plant.retained(), daemon.store.records(None, RECALLED))
         self._page = Response(
             document(), "text/html; charset=utf-8", policy="frame-ancestors 'none'"
         )
@@ -70,6 +70,12 @@ class StatusPage:
 
     def record(self, results: Results) -> None:
         self._past().record(results)
+
+    def redraw(self, name: str) -> Redrawn:
+        return self._past().redraw(name)
+
+    def reach_s(self, name: str) -> float:
+        return LIVE.reach_s(self._daemon.plant.areas[name].area.period_s)
 
     def move(self, http: Http) -> None:
         """Keeps the trends."""
@@ -110,14 +116,14 @@ class StatusPage:
         except TimeoutError:
             return plain(HTTPStatus.SERVICE_UNAVAILABLE, "The working loop does not answer.")
 
-    async def _ask(self, errand: Callable[[], T]) -> T:
-        """One errand at a time, so that none pile up behind a stuck loop or delay a busy one."""
+    async def _ask(self, call: Callable[[], T]) -> T:
+        """One call at a time, so that none pile up behind a stuck loop or delay a busy one."""
         turn = self._turn
         async with asyncio.timeout(PATIENCE_S):
             await turn.acquire()
-            outcome = asyncio.wrap_future(self._daemon.errands.submit(errand))
+            outcome = asyncio.wrap_future(self._daemon.calls.submit(call))
             outcome.add_done_callback(lambda _: turn.release())
-            return await asyncio.shield(outcome)  # the loop expects no errand to be cancelled
+            return await asyncio.shield(outcome)  # the loop expects no call to be cancelled
 
     def _view(self, path: str, query: _Query) -> object:
         plant, name = self._daemon.plant, query.name
@@ -150,7 +156,7 @@ class StatusPage:
         plant, status = await self._ask(lambda: (self._daemon.plant, self._daemon.status()))
         figures = await self._ask(partial(metrics.gateway_figures, plant, status))
         names = list(plant.watches)
-        for start in range(0, len(names), WATCHES_AN_ERRAND):
-            some = names[start : start + WATCHES_AN_ERRAND]
+        for start in range(0, len(names), WATCHES_A_CALL):
+            some = names[start : start + WATCHES_A_CALL]
             figures += await self._ask(partial(metrics.watch_figures, plant, self._recorder, some))
         return Response(metrics.exposition(figures), metrics.MEDIA_TYPE)

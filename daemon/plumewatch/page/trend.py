@@ -20,11 +20,20 @@ class Series(Struct):
 class Trend:
     """The first `peaks` columns keep their maximum. The others follow the row that had it."""
 
-    __slots__ = ("_keep_s", "_peaks", "_step_s", "_times", "_values", "columns", "room")
+    __slots__ = (
+        "_keep_s",
+        "_peaks",
+        "_period_s",
+        "_step_s",
+        "_times",
+        "_values",
+        "columns",
+        "room",
+    )
 
     def __init__(self, columns: int, peaks: int, period_s: float, keep_s: float, room: int) -> None:
         self.columns, self._peaks, self._step_s, self._keep_s = columns, peaks, period_s, keep_s
-        self.room = room  # rows
+        self._period_s, self.room = period_s, room  # room is in rows
         self._times, self._values = array("d"), array("f")
 
     @property
@@ -48,6 +57,19 @@ class Trend:
         self._values[place * self.columns : place * self.columns] = array("f", row)
         if len(self._times) >= self.room:
             self._thin()
+
+    def blank(self) -> "Trend":
+        return Trend(self.columns, self._peaks, self._period_s, self._keep_s, self.room)
+
+    def replace_with(self, newer: "Trend") -> None:
+        """From the other's first row on."""
+        if newer._times:
+            self.forget_from(newer._times[0])
+            self._times += newer._times
+            self._values += newer._values
+            self._step_s = max(self._step_s, newer._step_s)
+            if len(self._times) >= self.room:
+                self._thin()
 
     def forget_from(self, time: float) -> None:
         place = bisect_left(self._times, time)

@@ -16,12 +16,14 @@ LATELY_FRAMES = 60  # the plan looks this far back for gas, whatever span the tr
 
 
 def site_view(plant: Plant, recorder: Recorder) -> View:
-    alarms = plant.book.latest()
+    alarms = plant.latest()
     return {
         "gateway": plant.site.gateway.id,
         "areas": [*plant.areas],
         "surrogates": [*plant.surrogates],
-        "unheard": [name for name, watch in plant.watches.items() if not watch.frames],
+        "unheard": [
+            name for name, watch in plant.watches.items() if watch.panel.state.index is None
+        ],
         "alarms": [
             {"topic": topic, "payload": alarm, "raised": recorder.raised.get(topic)}
             for topic, alarm in alarms.items()

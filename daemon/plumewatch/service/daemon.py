@@ -1,9 +1,7 @@
-"""The working loop: from the broker through the core, and through the store back to the broker."""
+"""The working loop: from the broker through the gateway, and from its outbox back to the broker."""
 
 import logging
 import time
-from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,17 +15,15 @@ from plumewatch.messages.status import Status
 from plumewatch.mqtt.link import Link
 from plumewatch.readings import Now, utc
 from plumewatch.service import systemd
-from plumewatch.service.assembly import Assembly
+from plumewatch.service.call_queue import CallQueue
 from plumewatch.service.control import ListAlarms, ListHistory, Request
-from plumewatch.service.courier import Courier
-from plumewatch.service.errands import Errands
+from plumewatch.service.gateway import Gateway
 from plumewatch.service.housekeeping import Housekeeping
-from plumewatch.service.keeper import Keeper
 from plumewatch.service.pace import Pace
-from plumewatch.service.tally import AlarmTally
+from plumewatch.service.pipeline import Pipeline
+from plumewatch.service.publisher import Publisher
 from plumewatch.site.load import load_site
 from plumewatch.site.schema import Site
-from plumewatch.store.store import Store
 
 if TYPE_CHECKING:
     from plumewatch.page.server import StatusPage
@@ -35,6 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 STATUS_S = 5.0
+RECALL_S = 0.5  # for the broker's retained alarms to arrive, before ours replace them
 _OFFLINE = msgspec.json.encode(Status(online=False))
 
 
@@ -43,37 +40,40 @@ def read_clocks() -> Now:
 
 
 class Daemon:
-    """Only the thread in `run` touches it. Others go through `errands`."""
+    """Only the thread in `run` touches it. Others go through `calls`."""
 
     def __init__(self, path: Path, site: Site) -> None:
         now = read_clocks()
         self._path, self._running = path, True
-        self._assembly = Assembly(site, now)
-        self.errands = Errands()
-        self.store = Store(site.gateway.state_dir, site.gateway.outbox_limit)
-        self._keeper, self._courier = Keeper(self.store, now), Courier(self.store.outbox)
-        self._keeper.restore(self.plant, now)
-        self._link = self._new_link(self._assembly)
-        self._keeper.subscriptions = self._link.subscriptions
-        self._tally = AlarmTally(self.plant.book.latest())
-        self._housekeeping = Housekeeping([partial(self.errands.submit, self._end_day)], now)
+        self._gateway = gateway = Gateway(site, now)
+        self.calls, self.store = CallQueue(), gateway.store
+        self._publisher = Publisher(self.store.outbox)
+        self._link = self._new_link(gateway.pipeline)
+        gateway.checkpoints.subscriptions = self._link.subscriptions
+        end_day = partial(self.calls.submit, lambda: gateway.end_day(read_clocks()))
+        self._housekeeping = Housekeeping([end_day], now)
         self._page = self._new_page(site)
-        self._earlier_counts = Counter[str]()  # from before the last reload
+        gateway.reviews.draw_all(self.plant, self._page)
         self._pace, self._status_at = Pace(), now.monotonic
-        self._was_ready, self._rejected = False, 0
+        self._reminders: list[Publication] = []
+        self._remind_at, self._was_ready, self._rejected = now.monotonic, False, 0
         self.plant.report_trouble("settings", None, now)
 
     @property
     def plant(self) -> Plant:
-        return self._assembly.plant
+        return self._gateway.plant
 
     def run(self) -> None:
-        self._dispatch(read_clocks())
-        self._keeper.keep_all(self.plant, read_clocks())
+        self._keep_all()
         systemd.notify("READY=1")
         while self._running:
             self._turn()
-        self._shut_down()
+        systemd.notify("STOPPING=1")
+        self._housekeeping.close()
+        self._keep_all()
+        self._leave()
+        self._gateway.close()
+        log.info("Stopped")
 
     def stop(self) -> None:
         self._running = False
@@ -93,153 +93,131 @@ class Daemon:
 
     def answer(self, request: Request) -> object:
         if isinstance(request, ListAlarms):
-            return self.plant.book.latest()
+            return self.plant.latest()
         if isinstance(request, ListHistory):
             return self.store.records(request.before, request.count)
         self.plant.command(request.command, read_clocks())
         return None
 
     def status(self) -> Status:
-        counts = self._assembly.counts() + self._earlier_counts
-        counts += self.store.outbox.shed + self._courier.refused
+        gateway, now = self._gateway, read_clocks()
+        counts = gateway.counts() + self._publisher.refused
         of_page = self._page.problem if self._page else None
-        problems = (self._link.problem, self._courier.problem, of_page, *self.plant.troubles())
+        problems = (self._link.problem, self._publisher.problem, of_page, *gateway.problems(now))
         return Status(
             online=True,
-            time=utc(time.time()),
+            time=utc(now.wall),
             readings=counts.pop("readings", 0),
             rejected=counts.pop("rejected", 0),
             frames=counts.pop("frames", 0),
             dropped=dict(counts),
-            active_alarms=len(self._tally.active),
-            outbox=len(self.store.outbox) + len(self._courier),
+            active_alarms=len(gateway.tally.active),
+            outbox=len(self.store.outbox) + len(self._publisher),
             problems=tuple(filter(None, problems)),
         )
 
     def _turn(self) -> None:
-        link, pace = self._link, self._pace
-        messages = link.poll(pace.patience(time.monotonic()), [self.errands.bell])
+        link, pace, gateway = self._link, self._pace, self._gateway
+        patience = 0 if gateway.reviews else pace.patience(time.monotonic())
+        messages = link.poll(patience, [self.calls.bell])
         now = read_clocks()
         unread = iter(messages)
-        while not self._survive(self._assembly.receive, unread, now):
+        while not gateway.survive(now, gateway.pipeline.receive, unread, now):
             pass  # carries on with the message after the one that failed
         if ticking := pace.is_tick(now.monotonic):
-            self._survive(self._tick, now)
+            gateway.survive(now, self._tick, now)
         batch_is_due = pace.is_batch_due(self.plant.frames_waiting, now.monotonic)
-        if ticking or batch_is_due or self._assembly.has_messages:
+        if ticking or batch_is_due or gateway.pipeline.has_messages or gateway.reviews:
             self._dispatch(now)
-        link.acknowledge(messages)  # only now that the alarms they set off are stored
-        if self.errands.are_waiting() or not messages:
-            self._run_errands(now)
+        gateway.write()
+        link.acknowledge(messages)  # only now that they, and the alarms they set off, are stored
+        if self.calls.are_waiting() or not messages:
+            self._run_calls(now)
         self._send(now)
-        if pause := pace.pause(len(messages), now.monotonic, is_sending=bool(self._courier)):
+        if gateway.reviews:
+            gateway.survive(now, gateway.reviews.take_turn, self.plant)
+            self._dispatch(now)
+        elif pause := pace.pause(len(messages), now.monotonic, is_sending=bool(self._publisher)):
             time.sleep(pause)
 
-    def _run_errands(self, now: Now) -> None:
-        if replies := self.errands.run():
+    def _run_calls(self, now: Now) -> None:
+        if replies := self.calls.run():
             self._dispatch(now)
             for reply in replies:
                 reply()
 
     def _tick(self, now: Now) -> None:
         systemd.notify("WATCHDOG=1")
-        self._assembly.tick(now)
+        self._gateway.tick(now)
         self._housekeeping.tick(now)
-        self._keeper.checkpoint(self.plant, now)
-        self.plant.report_trouble("storage", self._keeper.trouble(), now)
-        intake = self._assembly.intake
+        intake = self._gateway.pipeline.intake
         if self._rejected != (rejected := intake.rejected.total()):
             self._rejected = rejected
             log.warning("Skipped a payload: %s", intake.problem)
 
     def _dispatch(self, now: Now) -> None:
-        self._survive(self._collect)
-        self._keeper.keep(self.plant, now)
-
-    def _collect(self) -> None:
-        results = self._assembly.collect()
-        self._post(results.publications)
+        results = self._gateway.dispatch(now)
         if self._page:
-            self._page.record(results)
+            self._gateway.survive(now, self._page.record, results)
 
-    def _post(self, publications: list[Publication]) -> None:
-        self._keeper.post(self.plant, publications)
-        self._tally.count(publications)
+    def _keep_all(self) -> None:
+        self._dispatch(now := read_clocks())
+        self._gateway.keep_all(now)
 
     def _send(self, now: Now) -> None:
-        link, requests = self._link, self._assembly.intake.requests
-        self._courier.take_receipts(link)
+        link, pipeline = self._link, self._gateway.pipeline
+        self._publisher.take_receipts(link)
         if link.ready != self._was_ready:
             self._was_ready, self._status_at = link.ready, now.monotonic
             if not link.ready:
-                self._assembly.intake.reset()
-            else:
-                self._keeper.remind(self.plant, self._assembly.retained())
+                pipeline.intake.reset()
+            self._reminders = pipeline.retained() if link.ready else []
+            self._remind_at = now.monotonic + RECALL_S
+        if self._reminders and now.monotonic >= self._remind_at:
+            latest = {topic: message for topic, message, _ in pipeline.retained()}
+            unchanged = [each for each in self._reminders if latest.get(each.topic) == each.message]
+            self._gateway.checkpoints.remind(self.plant, unchanged)
+            self._reminders = []
         self.store.page_in()
-        self._courier.send(link)
-        while requests and link.ready:
-            link.announce(*requests.pop(0))
+        self._publisher.send(link)
+        while pipeline.intake.requests and link.ready:
+            link.announce(*pipeline.intake.requests.pop(0))
         if now.monotonic >= self._status_at:
             self._status_at = now.monotonic + STATUS_S
-            self._courier.retry_refused()
+            self._publisher.retry_refused()
             status = self.status()
             topic = self.plant.site.topic_root + Status.TOPIC
             link.announce(topic, msgspec.json.encode(status), retain=True)
             systemd.notify(f"STATUS={status.headline()}")
         link.flush()
 
-    def _survive(self, work: Callable[..., None], *arguments: object) -> bool:
-        """A fault in our own code must not stop the other areas from being watched."""
-        try:
-            work(*arguments)
-        except Exception as error:
-            log.exception("Internal error")
-            trouble = f"Plumewatch met an internal error ({type(error).__name__}); see its log."
-            self.plant.report_trouble("software", trouble, read_clocks())
-            return False
-        return True
-
-    def _end_day(self) -> None:
-        now = read_clocks()
-        self.store.end_day(self.plant.site.gateway.history_days)
-        self._post([self._tally.summarise(now)])
-        self.plant.report_trouble("software", None, now)
-
     def _adopt(self, site: Site, now: Now) -> None:
         """Whatever can fail comes before anything changes."""
-        old, new = self._assembly, Assembly(site, now)
-        if (site.gateway.id, site.gateway.state_dir) != (
-            old.site.gateway.id,
-            old.site.gateway.state_dir,
-        ):
-            raise UserError("a new gateway `id` or `state_dir` needs a restart.")
-        link = self._new_link(new) if site.broker != old.site.broker else self._link
+        gateway, old = self._gateway, self.plant.site
         self._dispatch(now)
-        for name in old.plant.owners:
-            new.plant.restore(name, old.plant.snapshot(name, now, whole=True), now)
-        if site.http != old.site.http:
+        new = gateway.prepare(site, now)
+        link = self._new_link(new) if site.broker != old.broker else self._link
+        if site.http != old.http:
             self._page = self._new_page(site, self._page)
-        self._earlier_counts += old.counts()
-        new.take_over_sources(old)
-        self._assembly, self._rejected = new, 0
-        self.store.outbox.limit = site.gateway.outbox_limit
+        gateway.adopt(new, now)
+        gateway.reviews.draw_all(self.plant, self._page)
+        self._rejected = 0
         if link is self._link:
             link.resubscribe(new.subscriptions)
         else:
             self._leave()
             self._link = link
-        self._keeper.subscriptions = link.subscriptions
-        self._dispatch(now)
-        self._keeper.keep_all(self.plant, now)
+        gateway.checkpoints.subscriptions = link.subscriptions
+        self._keep_all()
 
-    def _new_link(self, assembly: Assembly) -> Link:
-        site = assembly.site
+    def _new_link(self, pipeline: Pipeline) -> Link:
+        site = pipeline.site
         return Link(
             site.broker,
             f"plumewatch-{site.gateway.id}",
-            assembly.subscriptions,
+            pipeline.subscriptions,
             will=(site.topic_root + Status.TOPIC, _OFFLINE),
-            former_subscriptions=self._keeper.subscriptions,
+            former_subscriptions=self._gateway.checkpoints.subscriptions,
             confirmed=[site.topic_root + topic for topic in ("alarm/#", Status.TOPIC)],
         )
 
@@ -257,23 +235,14 @@ class Daemon:
 
     def _leave(self, patience_s: float = 2.0) -> None:
         """Sends what it can. Readings that arrive meanwhile stay with the broker."""
-        link, deadline = self._link, time.monotonic() + patience_s
-        while link.ready and (self.store.outbox or self._courier) and time.monotonic() < deadline:
-            self._courier.send(link)
+        link, publisher, deadline = self._link, self._publisher, time.monotonic() + patience_s
+        while link.ready and (self.store.outbox or publisher) and time.monotonic() < deadline:
+            publisher.send(link)
             link.poll(0.05)
-            self._courier.take_receipts(link)
+            publisher.take_receipts(link)
             self.store.page_in()
         farewell = msgspec.structs.replace(self.status(), online=False)
         topic = self.plant.site.topic_root + Status.TOPIC
         link.publish(topic, msgspec.json.encode(farewell), retain=True)
         link.close(timeout=1.0)
-        self._courier.take_receipts(link)
-
-    def _shut_down(self) -> None:
-        systemd.notify("STOPPING=1")
-        self._housekeeping.close()
-        self._keeper.keep_all(self.plant, read_clocks())
-        self._leave()
-        self.store.commit({})
-        self.store.close()
-        log.info("Stopped")
+        publisher.take_receipts(link)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from plumewatch.messages.alarms import Alarm
-from plumewatch.messages.base import Publication
+from plumewatch.messages.base import GATEWAY, Publication
 from plumewatch.messages.status import Summary
 from plumewatch.readings import Now, utc
 
@@ -18,7 +18,7 @@ class AlarmTally:
         self._raised = Counter[str]()
 
     def count(self, publications: Iterable[Publication]) -> None:
-        for topic, message in publications:
+        for topic, message, _ in publications:
             if not isinstance(message, Alarm):
                 continue
             before = self.active.pop(topic, None)
@@ -34,4 +34,4 @@ class AlarmTally:
     def summarise(self, now: Now) -> Publication:
         raised, self._raised = dict(self._raised.most_common()), Counter()
         summary = Summary(time=utc(now.wall), raised=raised, standing=tuple(sorted(self.active)))
-        return Publication(Summary.TOPIC, summary)
+        return Publication(Summary.TOPIC, summary, GATEWAY)

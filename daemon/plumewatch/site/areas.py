@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, to_builtins
 
 from plumewatch.site.section import Name, Period, Positive, Section, Tag
 from plumewatch.units import GASES, GasName, GasUnit, SpeedUnit, ppm_per
@@ -123,6 +123,21 @@ class Area(Section, frozen=True, kw_only=True):
     @property
     def _lel_percent_vol(self) -> float:
         return self.lel_percent_vol or GASES[self.gas].lel_percent_vol
+
+    def evaluated_settings(self) -> object:
+        """All but the layout that gives readings their meaning, as plain data."""
+        scales = [
+            (
+                d.unit,
+                d.loop,
+                d.zero_below,
+                self.full_scale_ppm(d),
+                self.max_background_ppm(d),
+                self.ppm_per_unit(d),
+            )
+            for d in self.detectors
+        ]
+        return to_builtins((self.gas, self.stale_s, self.wind, scales))
 
     @property
     def tags(self) -> tuple[str, ...]:

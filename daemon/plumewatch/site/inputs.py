@@ -46,6 +46,11 @@ class Input(Section, frozen=True, kw_only=True):
     )
 
     @property
+    def holds(self) -> bool:
+        """Whether its publishers send only changes."""
+        return self.on_change or self.format == "sparkplug"
+
+    @property
     def has_paths(self) -> bool:
         return any((self.records, self.values, self.value, self.time, self.quality, self.errors))
 

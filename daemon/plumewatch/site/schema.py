@@ -21,6 +21,8 @@ class Gateway(Section, frozen=True, kw_only=True):
     state_dir: Path = field(default_factory=lambda: Path("state"))  # what survives a restart
     outbox_limit: Annotated[int, Meta(ge=10)] = 100_000  # messages; alarms are kept past it
     history_days: Positive = 400.0  # how long alarms and actions are kept
+    journal_days: Positive = 7.0  # how long readings are kept, and late ones used
+    journal_mb: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000  # the oldest go sooner past this
 
 
 class Alarms(Section, frozen=True, kw_only=True):

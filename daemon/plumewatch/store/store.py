@@ -5,10 +5,12 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
-from plumewatch.store import history
+from plumewatch.store import evaluations, history
 from plumewatch.store.database import is_corruption, is_sound, open_database, set_aside
+from plumewatch.store.evaluations import StoredEvaluation
 from plumewatch.store.history import History, Record
 from plumewatch.store.outbox import Outbox
 
@@ -16,6 +18,7 @@ log = logging.getLogger(__name__)
 
 FILE = "plumewatch.db"
 READ_ATTEMPTS = 3
+UNSAVED_EVALUATIONS = 4
 MIGRATIONS = [
     """
     CREATE TABLE state (name TEXT PRIMARY KEY, snapshot BLOB NOT NULL);
@@ -29,7 +32,13 @@ MIGRATIONS = [
     );
     CREATE TABLE calendar (day INTEGER NOT NULL);
     INSERT INTO calendar VALUES (0)
+    """,
     """
+    CREATE TABLE evaluations (
+        name TEXT NOT NULL, frame INTEGER NOT NULL, meaning TEXT NOT NULL,
+        segment INTEGER NOT NULL, state BLOB NOT NULL, PRIMARY KEY (name, frame)
+    )
+    """,
 ]
 
 
@@ -41,6 +50,8 @@ class Store:
         self.outbox, self.history = Outbox(outbox_limit), History()
         self.failure: str | None = None
         self.kept_aside: Path | None = None  # a corrupt file, until the day ends
+        self.first_segment = 0  # of the journal; an evaluation from before it cannot be run on
+        self._evaluations: dict[str, list[StoredEvaluation]] = {}  # unsaved, by area
         self._database: sqlite3.Connection | None = None
         self._writable = self._is_condemned = False
         self._open()
@@ -74,6 +85,8 @@ class Store:
                 with database:
                     self.outbox.write(database)
                     self.history.write(database)
+                    for each in chain(*self._evaluations.values()):
+                        evaluations.write(database, each, self.first_segment)
                     database.executemany(
                         "INSERT INTO state VALUES (?, ?) "
                         "ON CONFLICT (name) DO UPDATE SET snapshot = excluded.snapshot",
@@ -81,9 +94,30 @@ class Store:
                     )
                 self.outbox.written()
                 self.history.written()
+                self._evaluations.clear()
                 self.failure = None
                 return True
         return False
+
+    def add_evaluation(self, new: StoredEvaluation) -> None:
+        """It goes with the next commit. Until then a few are kept, the first among them."""
+        unsaved = self._evaluations.get(new.name, [])
+        earlier = [
+            each for each in unsaved if each.frame < new.frame and each.meaning == new.meaning
+        ]
+        self._evaluations[new.name] = [*earlier[:1], *earlier[1:][-UNSAVED_EVALUATIONS:], new]
+
+    def evaluation_before(self, name: str, frame: int, meaning: str) -> StoredEvaluation | None:
+        """Those that are later are about to be made again."""
+        unsaved = [each for each in self._evaluations.get(name, ()) if each.meaning == meaning]
+        if earlier := [each for each in unsaved if each.frame < frame]:
+            return earlier[-1]
+        with self._guard():
+            if self._database and self._writable:
+                return evaluations.last_before(
+                    self._database, name, frame, meaning, self.first_segment
+                )
+        return None
 
     def page_in(self) -> None:
         """New alarms queue behind stored ones, so a file that stays unreadable is given up."""

@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct, structs
 
-from plumewatch.core.instruments import signals
+from plumewatch.core.instruments.signals import Signal
 from plumewatch.errors import UserError
-from plumewatch.readings import OVER_RANGE
 from plumewatch.site.areas import Area
 from plumewatch.site.tables import Tables
 from plumewatch.tables.records import read_records
@@ -159,12 +158,7 @@ def _release(path: Path, row: _Row, area: Area, origin: float, frames: int) -> R
 def _to_ppm(area: Area, values: Floats) -> Floats:
     ppm = values.copy()
     for column, detector in zip(ppm.T, area.detectors, strict=True):
-        if detector.loop:
-            read = signals.loop_reader(detector.loop, lambda: None, lambda: None)
-            column[:] = list(map(read, column.tolist()))
-        column[column == OVER_RANGE] = signals.over_range_value(area, detector)
-        lowest, highest = signals.gas_limits(area, detector)
-        column[(column < lowest) | (column > highest)] = np.nan
+        column[:] = list(map(Signal.of_detector(area, detector).read, column.tolist()))
         column *= area.ppm_per_unit(detector)
     return ppm
 

@@ -72,7 +72,7 @@ def run_plumewatch(case: Case, retrain: bool = True) -> Trial:
         for tag, value in zip(surrogate.output_tags, references.tolist(), strict=True):
             if not np.isnan(value):
                 monitor.reference(tag, value, start + surrogate.period_s / 2)
-        for _, message in monitor.frame(SurrogateFrame(start, inputs.tolist())):
+        for _, message, _ in monitor.frame(SurrogateFrame(start, inputs.tolist())):
             if isinstance(message, Prediction):
                 predictions[n] = list(message.values.values())
             elif isinstance(message, Sample):

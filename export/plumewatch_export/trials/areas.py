@@ -23,7 +23,7 @@ def only(site: Site, name: str | None) -> Area:
 
 
 def source_index(area: Area, name: str) -> int:
-    """Letter case counts only where it tells two sources apart."""
+    """OutboxMessage case counts only where it tells two sources apart."""
     names = [source.name for source in area.sources]
     for spelt, wanted in (names, name), ([n.casefold() for n in names], name.casefold()):
         if spelt.count(wanted) == 1:

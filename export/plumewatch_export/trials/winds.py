@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.random import Generator
 
-from plumewatch.core.instruments.signals import wind_limits, wind_vector
+from plumewatch.core.instruments.signals import Signal, wind_vector
 from plumewatch.errors import UserError
 from plumewatch.site.areas import Area, Wind
 from plumewatch.site.tables import Tables
@@ -57,7 +57,7 @@ class WindHistory:
 
 def velocities(wind: Wind, values: Floats) -> Floats:
     """Rows of the two wind tags as east and north in m/s, just as the gateway reads them."""
-    lowest, highest = np.transpose(wind_limits(wind))
+    lowest, highest = np.transpose([signal[:2] for signal in Signal.of_wind(wind)])
     values = np.where((lowest <= values) & (values <= highest), values, np.nan)
     rows = [wind_vector(wind, [{0: a}, {0: b}], [a, b]) for a, b in values.tolist()]
     return np.array(rows).reshape(-1, 2)

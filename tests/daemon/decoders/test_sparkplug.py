@@ -2,21 +2,24 @@ import gzip
 import time
 import zlib
 
+import msgspec
 import pytest
 
 from plumewatch.decoders import sparkplug
 from plumewatch.decoders.sparkplug_wire import Payload
 from plumewatch.errors import UserError
-from plumewatch.readings import Now
+from plumewatch.readings import HOLD, Now
 from tests.support.broker import wait_until
 from tests.support.daemon import Daemon
 from tests.support.payloads import (
     DOUBLE,
     PRODUCERS,
     document_for,
+    hold,
     intake_for,
     shown,
     sparkplug_message,
+    without_holds,
 )
 from tests.support.sites import write_site
 
@@ -26,10 +29,12 @@ T = 1_704_448_800.0
 class Edge:
     """A node that numbers its messages as the specification says."""
 
-    def __init__(self, tags=("GD1", "GD2"), topic="spBv1.0/#", period_s=60, **settings):
+    def __init__(self, tags=("GD1", "GD2"), topic="spBv1.0/#", **settings):
         settings |= {"topic": topic, "format": "sparkplug"}
-        self.intake = intake_for(settings, tags=tags, period_s=period_s)
+        self.intake = intake_for(settings, tags=tags)
         self.seconds = self.seq = 0
+        self.readings = []  # with the holds
+        self.last, self.held_until = {}, {}
 
     @property
     def now(self):
@@ -39,15 +44,32 @@ class Edge:
         self.seq = 0 if kind == "NBIRTH" else (self.seq + (kind != "NDEATH")) % 256
         topic = f"spBv1.0/Plant/{kind}/{node}/{device}".rstrip("/")
         payload = sparkplug_message(metrics, self.now.wall, seq=self.seq)
-        return shown(self.intake.decode(topic, payload, False, self.now))
+        return self.decode(topic, payload)
+
+    def decode(self, topic, payload):
+        return self.take(self.intake.decode(topic, payload, False, self.now))
+
+    def take(self, readings):
+        """Gives the ordinary readings."""
+        self.readings += shown(readings)
+        for tag, value, timestamp in shown(readings):
+            time = timestamp or self.now.wall
+            if tag.startswith(HOLD):
+                self.held_until[tag.removeprefix(HOLD)] = time + value
+            elif tag not in self.last or time >= self.last[tag][0]:
+                self.last[tag] = time, value
+        return shown(without_holds(readings))
 
     def wait(self, seconds):
-        """The tags that were held meanwhile."""
-        held = []
+        """The last values of the tags that were held at any of these seconds."""
+        held = {}
         for _ in range(seconds):
             self.seconds += 1
-            held += self.intake.tick(self.now)
-        return {tag: value for tag, value, _ in shown(held)}
+            self.take(self.intake.tick(self.now))
+            held |= {
+                t: self.last[t][1] for t, end in self.held_until.items() if end > self.now.wall
+            }
+        return held
 
     def asked(self, seconds=1):
         self.wait(seconds)
@@ -202,7 +224,7 @@ def test_a_lost_connection_ends_holding_and_asks_again():
     [({}, 180, 3), ({"alive_s": 600}, 600, 10), ({"rebirth": False}, 180, 0)],
 )
 def test_a_node_that_stops_with_no_death_is_asked_and_then_not_held(settings, alive_s, requests):
-    edge = Edge(period_s=1, **settings)
+    edge = Edge(**settings)
     edge.send("NBIRTH", born("GD1"))
     edge.send("DBIRTH", born("GD2"), device="A")
     assert edge.asked(alive_s // 2 - 1) == []
@@ -212,21 +234,33 @@ def test_a_node_that_stops_with_no_death_is_asked_and_then_not_held(settings, al
     assert len(edge.asked()) == (21 if requests else 0)
 
 
-@pytest.mark.parametrize("period_s", [1, 5, 60])
 @pytest.mark.parametrize("alive_s", [60, 180])
-def test_a_steady_node_that_answers_has_a_value_in_every_frame(period_s, alive_s):
-    edge, readings, requests = Edge(period_s=period_s, alive_s=alive_s), [], 0
+def test_a_steady_node_that_answers_is_held_without_a_break(alive_s):
+    edge, requests = Edge(alive_s=alive_s), 0
     for second in range(1800):
-        edge.seconds = second + 0.1
         if second == 0 or edge.intake.requests:
             requests += len(edge.intake.requests)
             edge.intake.requests.clear()
-            readings += edge.send("NBIRTH") + edge.send("DBIRTH", born("GD1"), device="A")
-        edge.seconds = second + 0.2
-        readings += edge.intake.tick(edge.now)
-    frames = {(stamp - T) // period_s for _, value, stamp in readings if value == 1}
-    assert frames >= set(range(1800 // period_s - 1))
+            edge.send("NBIRTH")
+            edge.send("DBIRTH", born("GD1"), device="A")
+        assert edge.wait(1) == {"GD1": 1}
+    assert hold("GD1", 0) not in edge.readings
     assert 0 < requests <= 1800 / (alive_s / 2)
+
+
+def test_holds_carry_the_timestamp_of_the_message_and_a_death_ends_them_at_once():
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1"))
+    edge.send("DBIRTH", born("GD2"), device="A")
+    for edge.seconds in 44, 45:
+        edge.send("NDATA", {"alias": 1, "double_value": 5, "timestamp": int(T + 40) * 1000})
+    edge.send("DDEATH", device="A")
+    edge.send("NDEATH")
+    assert edge.readings == [
+        *[("GD1", 1, T), hold("GD1", 225, T), ("GD2", 1, T), hold("GD2", 225, T)],
+        *[("GD1", 5, T + 40)] * 2,
+        *[hold("GD1", 225, T + 45), hold("GD2", 225, T + 45), hold("GD2", 0), hold("GD1", 0)],
+    ]
 
 
 def test_any_message_shows_that_a_node_is_alive_and_other_nodes_are_not_asked():
@@ -261,7 +295,7 @@ def test_an_unreadable_message_makes_held_values_bad_and_asks_for_a_rebirth(topi
     edge.send("NBIRTH")
     edge.send("DBIRTH", born("GD1"), device="A")
     edge.send("DBIRTH", born("GD2"), device="B")
-    edge.intake.decode(f"spBv1.0/Plant/{topic}", b"\xff\xfe", False, edge.now)
+    edge.decode(f"spBv1.0/Plant/{topic}", b"\xff\xfe")
     assert edge.asked() == ["spBv1.0/Plant/NCMD/Edge"]
     assert edge.wait(120) == {"GD1": "bad", "GD2": other}
 
@@ -277,10 +311,13 @@ def test_members_of_a_template_are_tags():
 @pytest.mark.parametrize("compress", [zlib.compress, gzip.compress])
 def test_compressed_payloads_are_read_up_to_the_size_limit(compress):
     intake = Edge().intake
-    for body, value in (sparkplug_message([born("GD1")], T), 1), (bytes(5_000_000), "bad"):
+    for body, expected in (
+        (sparkplug_message([born("GD1")], T), [("GD1", 1, T), hold("GD1", 225, T)]),
+        (bytes(5_000_000), [("GD1", "bad", None)]),
+    ):
         payload = sparkplug_message(uuid=b"SPBV1.0_COMPRESSED", body=compress(body))
         readings = intake.decode("spBv1.0/P/NBIRTH/E", payload, False, Now(T, 0))
-        assert shown(readings) == [("GD1", value, T)]
+        assert shown(readings) == expected
     assert intake.rejected == {"too large": 1}
 
 
@@ -307,6 +344,107 @@ def test_the_limit_on_metrics_counts_the_members_of_templates():
     assert not edge.intake.rejected
     edge.send("NBIRTH", half, half)
     assert edge.intake.rejected == {"too large": 1}
+
+
+QUEUED = {"alias": 1, "double_value": 60}
+
+
+def restarted(edge, *arguments):
+    after = Edge(*arguments)
+    after.seq = edge.seq
+    after.intake.restore(edge.intake.state())
+    return after
+
+
+def reconnected(edge):
+    edge.intake.reset()
+    return edge
+
+
+@pytest.mark.parametrize("interrupt", [restarted, reconnected])
+def test_queued_data_by_alias_are_read_but_not_held_until_the_birth(interrupt):
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1"))
+    edge.send("DBIRTH", born("GD2", datatype=2, int_value=1), device="A")
+    edge = interrupt(edge)
+    edge.readings.clear()
+    assert edge.asked() == ["spBv1.0/Plant/NCMD/Edge"]
+    edge.send("NDATA", QUEUED)
+    edge.send("DDATA", {"alias": 1, "int_value": 65535}, device="A")
+    ends = [hold("GD1", 0), hold("GD2", 0)]
+    assert edge.readings == [*ends, ("GD1", 60, T + 1), ("GD2", -1, T + 1)]
+    assert (edge.wait(60), edge.intake.rejected) == ({}, {})
+    edge.send("NBIRTH", born("GD1", double_value=61))
+    assert edge.wait(60) == {"GD1": 61}
+
+
+@pytest.mark.parametrize("interrupt", [restarted, reconnected])
+def test_after_an_interruption_the_death_of_any_session_forgets_the_aliases(interrupt):
+    edge = Edge()
+    edge.send("NBIRTH", session(4), born("GD1"))
+    edge = interrupt(edge)
+    edge.send("NDEATH", session(5))
+    assert edge.send("NDATA", QUEUED) == restarted(edge).send("NDATA", QUEUED) == []
+    assert edge.intake.rejected == {"no birth": 1}
+
+
+def test_restored_births_are_read_under_the_new_site_file():
+    edge = Edge(["GD1"])
+    edge.send("NBIRTH", born("GD1", 1), born("GD2", 2))
+    after = restarted(edge, ["Edge/GD2"])
+    assert after.send("NDATA", QUEUED, QUEUED | {"alias": 2}) == [("Edge/GD2", 60, T)]
+    elsewhere = restarted(edge, ["GD1"], "spBv1.0/Other/#")
+    assert (elsewhere.asked(), elsewhere.intake.state()) == ([], Edge().intake.state())
+    plain = intake_for(PRODUCERS["json"].input)
+    plain.restore(edge.intake.state())
+    assert (plain.births, plain.state()) == (0, Edge().intake.state())
+
+
+def test_a_device_that_was_renamed_during_a_restart_keeps_its_tag():
+    edge = Edge()
+    edge.send("NBIRTH")
+    edge.send("DBIRTH", born("GD1"), device="A")
+    edge = restarted(edge)
+    edge.send("NBIRTH")
+    assert edge.send("DBIRTH", born("GD1"), device="B") == [("GD1", 1, T)]
+
+
+def test_the_count_of_births_rises_when_the_state_changes_and_only_then():
+    edge, changes = Edge(), []
+    for step in (
+        lambda: edge.send("NBIRTH", born("GD1")),
+        lambda: edge.send("NDATA", QUEUED),
+        edge.intake.reset,
+        lambda: edge.send("NBIRTH", born("GD1", double_value=9)),
+        lambda: edge.send("NBIRTH", born("GD1", alias=2)),
+        lambda: edge.send("DBIRTH", born("GD2"), device="A"),
+        lambda: edge.send("DDEATH", device="A"),
+        lambda: edge.send("NDEATH"),
+    ):
+        count, state = edge.intake.births, edge.intake.state()
+        step()
+        changes.append(edge.intake.births > count)
+        assert changes[-1] == (edge.intake.state() != state)
+    assert changes == [True, False, False, False, True, True, True, True]
+
+
+def test_unreadable_births_are_refused():
+    edge = Edge()
+    edge.send("NBIRTH", born("GD1"))
+    later = msgspec.msgpack.encode({"format": 2, "devices": {}})
+    for stored in b"", b"\x01", edge.intake.state()[:-1], later:
+        with pytest.raises(ValueError, match="stored Sparkplug births"):
+            Edge().intake.restore(stored)
+
+
+def test_past_the_limit_only_the_metrics_that_the_site_reads_are_stored(monkeypatch):
+    monkeypatch.setattr(sparkplug, "SPARE_METRICS", 5)
+    edge, members = Edge(["GD1/LEL"]), {"metrics": [born("LEL")]}
+    others = [born(f"other{n}", n) for n in range(2, 20)]
+    edge.send("NBIRTH", born("GD1", datatype=19, template_value=members), *others)
+    assert b"other" not in edge.intake.state()
+    update = {"alias": 1, "template_value": members}
+    assert restarted(edge, ["GD1/LEL"]).send("NDATA", update) == [("GD1/LEL", 1, T)]
 
 
 def test_a_daemon_that_starts_late_asks_for_the_births_and_then_reads_aliases(tmp_path, broker):

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from plumewatch.core.frames import AreaFrame
 from plumewatch.core.plant import Results
+from plumewatch.messages.base import Publication
 from plumewatch.messages.leak import LeakAlarm
 from plumewatch.page.recorder import LIVE, Recorder
 from plumewatch.readings import utc
@@ -43,5 +44,5 @@ def test_after_a_restart_an_alarm_dates_from_its_last_raise():
     alarms = [LeakAlarm(time=utc(n), active=on, message="") for n, on in enumerate(states)]
     history = [Record(n, TOPIC, msgspec.Raw(msgspec.json.encode(a))) for n, a in enumerate(alarms)]
     recorder = Recorder(small_site(), LIVE)
-    recorder.recall({TOPIC: alarms[-1]}, reversed(history))
+    recorder.recall([Publication(TOPIC, alarms[-1], "yard")], history[::-1])
     assert recorder.raised == {TOPIC: utc(2)}

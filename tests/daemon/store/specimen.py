@@ -13,13 +13,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from plumewatch.core.plant import Plant
 from plumewatch.messages.commands import Command
-from plumewatch.models.files import load_models
 from plumewatch.readings import Now
-from plumewatch.service.keeper import Keeper
+from plumewatch.service.gateway import Gateway
 from plumewatch.site.load import load_site
-from plumewatch.store.store import Store
 from tests.faults import column
 from tests.faults.yard import QUIET, START, Yard, area_text, gateway_text
 from tests.support import surrogates
@@ -30,13 +27,12 @@ DRIFT = 0.8  # of the purity, which the corrector has learnt
 NOW = Now(START + 60 * FRAMES, 0)
 
 
-def new_plant(folder):
+def new_site(folder):
     column.install_column(folder)
     (folder / "site.toml").write_text(
         gateway_text(1883, "") + area_text("yard", 60) + column.COLUMN
     )
-    site = load_site(folder / "site.toml")
-    return Plant(site, load_models(site), NOW)
+    return load_site(folder / "site.toml")
 
 
 def column_readings(frame):
@@ -45,7 +41,8 @@ def column_readings(frame):
 
 
 def specimen(folder):
-    plant, yard, store = new_plant(folder), Yard(1, period=60), Store(folder / "state", 100)
+    gateway, yard = Gateway(new_site(folder), NOW), Yard(1, period=60)
+    plant = gateway.plant
     for frame in range(FRAMES):
         plant.ingest([(t, v, at - 60 * LEAD) for t, v, at in yard.readings(frame + LEAD)], NOW)
         plant.ingest(column_readings(frame) if frame >= FRAMES - 20 else [], NOW)
@@ -58,12 +55,11 @@ def specimen(folder):
     ):
         order = Command(action=action, target=target, who="Ana", why="test", duration_s=seconds)
         plant.command(order, NOW)
-    keeper = Keeper(store, NOW)
-    keeper.subscriptions = ["plant/#"]
-    keeper.post(plant, plant.collect().publications)
-    keeper.keep_all(plant, NOW)
-    store.close()
-    with closing(sqlite3.connect(store.path)) as database:
+    gateway.checkpoints.subscriptions = ["plant/#"]
+    gateway.dispatch(NOW)
+    gateway.keep_all(NOW)
+    gateway.close()
+    with closing(sqlite3.connect(gateway.store.path)) as database:
         (version,) = database.execute("PRAGMA user_version").fetchone()
         return "\n".join([f"PRAGMA user_version = {version};", *database.iterdump(), ""])
 

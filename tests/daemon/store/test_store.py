@@ -7,14 +7,14 @@ from unittest.mock import Mock
 import pytest
 
 from plumewatch.errors import UserError
-from plumewatch.messages.base import Worth
-from plumewatch.store.outbox import PAGE, Letter
+from plumewatch.messages.base import DeliveryClass
+from plumewatch.store.outbox import PAGE, OutboxMessage
 from plumewatch.store.store import FILE, Store
 
 
 def put(store, worth, *numbers):
     for number in numbers:
-        store.outbox.put(Letter("t", b"%s %d" % (worth.name.encode(), number), False, worth))
+        store.outbox.put(OutboxMessage("t", b"%s %d" % (worth.name.encode(), number), False, worth))
 
 
 def drain(store):
@@ -37,13 +37,13 @@ def store(tmp_path):
 
 
 def test_messages_survive_a_restart_in_order_until_acknowledged(store):
-    put(store, Worth.ALARM, *range(3 * PAGE))
+    put(store, DeliveryClass.ALARM, *range(3 * PAGE))
     assert store.commit({"yard": b"state"})
     store.outbox.finish(store.outbox.take(2)[0])
     store.commit({})
     store = reopened(store)
     assert store.states() == {"yard": b"state"}
-    put(store, Worth.ALARM, 3 * PAGE)
+    put(store, DeliveryClass.ALARM, 3 * PAGE)
     store.commit({})
     assert drain(store) == [f"ALARM {n}" for n in range(1, 3 * PAGE + 1)]
     store.commit({})
@@ -52,12 +52,12 @@ def test_messages_survive_a_restart_in_order_until_acknowledged(store):
 
 def test_a_full_outbox_sheds_predictions_then_samples_and_keeps_alarms(store):
     store.outbox.limit = 10
-    for worth in Worth:
+    for worth in DeliveryClass:
         put(store, worth, *range(6))
     store.commit({})
     store.outbox.shed_excess()
     assert store.outbox.shed == {"prediction shed": 6, "sample shed": 2}
-    put(store, Worth.ALARM, *range(6, 20))
+    put(store, DeliveryClass.ALARM, *range(6, 20))
     store.commit({})
     store.outbox.shed_excess()
     store.commit({})
@@ -66,7 +66,7 @@ def test_a_full_outbox_sheds_predictions_then_samples_and_keeps_alarms(store):
 
 def test_on_a_full_disk_alarms_still_go_out_and_the_store_recovers(store):
     store._database.execute("PRAGMA max_page_count = 1")  # SQLite then fails as on a full disk
-    put(store, Worth.ALARM, 1)
+    put(store, DeliveryClass.ALARM, 1)
     assert not store.commit({"yard": bytes(100_000)})
     assert "full" in store.failure
     assert drain(store) == ["ALARM 1"]
@@ -97,13 +97,13 @@ def test_state_is_rescued_from_a_file_whose_history_is_corrupt(store):
 
 
 def test_old_alarms_in_a_file_that_could_not_be_read_never_follow_new_ones(store, monkeypatch):
-    put(store, Worth.ALARM, 1)
+    put(store, DeliveryClass.ALARM, 1)
     store.commit({"yard": b"old"})
     with monkeypatch.context() as patch:
         patch.setattr(sqlite3, "connect", Mock(side_effect=sqlite3.OperationalError("I/O error")))
         store = reopened(store)
         assert store.states() == {}
-        put(store, Worth.ALARM, 2)
+        put(store, DeliveryClass.ALARM, 2)
         assert drain(store) == ["ALARM 2"]
     assert store.commit({})
     assert drain(store) == []
@@ -156,7 +156,7 @@ def test_whichever_operation_fails_the_store_opens_and_is_consistent(quick_folde
         store.states()
         stored = 0
         for number in (1, 2):
-            put(store, Worth.ALARM, number)
+            put(store, DeliveryClass.ALARM, number)
             store.history.unsaved.append((str(number), b"{}"))
             stored = number if store.commit({"yard": b"%d" % number}) else stored
         store.end_day(5)

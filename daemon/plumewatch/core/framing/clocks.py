@@ -1,104 +1,97 @@
-"""Tells a wrong clock from a queue, and keeps the offset that puts its readings right."""
+"""Tells a wrong clock from a queue. This is the only place where a timestamp is doubted.
 
-import math
+A timestamp is believed unless its tag's clock is shown to be wrong, in one of two ways:
+
+- It lies in the future of the gateway's clock, while the area's time does not.
+- The tag stays the same distance from the area's time for five frames. A queue gains on that time,
+  and a batch spans it, but a wrong clock runs beside it. A small lag is taken for a slow link.
+
+A wrong clock gets an offset, which places its readings at their arrival.
+"""
+
+from collections.abc import Collection
 from statistics import median_low
-from typing import NamedTuple
 
-from plumewatch.core.framing.window import Window
-from plumewatch.readings import Now
+from msgspec import Struct, field
 
-STEADY_FRAMES = 5  # a lag that lasts this long is a clock
-BEGINNING_FRAMES = 2000  # a first stamp further than this behind the others is wrong
-
-
-class Stray(NamedTuple):
-    """A reading outside the open frames."""
-
-    slot: int
-    value: float
-    stamp: float
-    area_time: float  # when it arrived
+STEADY_FRAMES = 5
+SLOW_LINK_S = 300.0
+MAX_DOUBTED = 2000  # readings of one tag
 
 
-class _Lag(NamedTuple):
-    seconds: float
-    since: float  # area time
-    last_on_time: float
+class Doubt(Struct, array_like=True, gc=False):
+    """A tag's latest readings, which all came equally far from the area's time."""
+
+    ahead_s: float
+    readings: list[tuple[float, float, float]]  # value, timestamp, the area's time at its arrival
+    expected: float | None = None  # where the first of them was due, by the tag's own pace
+    is_future: bool = False
+    reversals: int = 0  # as the count stood at the last of them
+
+    def offset(self, period_s: float) -> float:
+        """It keeps readings off a frame's edge, where rounding could make them late."""
+        (_, first, began), (_, last, arrived) = self.readings[0], self.readings[-1]
+        if self.expected is not None and abs(self.expected - began) <= period_s >= abs(
+            last - arrived - self.ahead_s
+        ):
+            return first - self.expected - 1e-3
+        return last - arrived - 1e-3
+
+    def is_steady(self, period_s: float) -> bool:
+        return self.readings[-1][2] - self.readings[0][2] >= STEADY_FRAMES * period_s
 
 
-class Clocks:
-    def __init__(self, window: Window) -> None:
-        self.window = window
-        self.offsets = [0.0] * window.size  # how far each tag's clock is ahead of the area's
-        self._lags: dict[int, _Lag] = {}
+class Clocks(Struct, array_like=True):
+    """By slot."""
 
-    def place(self, stray: Stray) -> float:
-        return stray.stamp - self.offsets[stray.slot]
+    offsets: dict[int, float] = field(default_factory=dict)  # how far ahead each wrong clock is
+    doubts: dict[int, Doubt] = field(default_factory=dict)
+    last_at: float = 0.0  # the place of the last reading that was noted
+    reversals: int = 0  # how often one has come after a later one
 
-    def is_in_future(self, stray: Stray, area_time: float, now: Now) -> bool:
-        """The gateway's clock is a witness only while the area is not ahead of it too."""
-        return self.place(stray) > now.wall + self.window.period >= area_time
+    def note(
+        self,
+        slot: int,
+        value: float,
+        timestamp: float,
+        present: float,
+        expected: float,
+        wall: float,
+        period_s: float,
+    ) -> None:
+        """Takes a reading that is not on time, or whose tag has an offset or is in doubt."""
+        offset = self.offsets.get(slot, 0.0)
+        if offset and abs(timestamp - present) < min(
+            abs(timestamp - offset - present), 2 * period_s
+        ):
+            del self.offsets[slot]  # it has been put right
+            offset = 0.0
+        self.reversals += timestamp - offset < self.last_at - period_s
+        self.last_at, ahead_s = timestamp - offset, timestamp - offset - present
+        if -max(SLOW_LINK_S, 2 * period_s) <= ahead_s <= period_s:
+            self.doubts.pop(slot, None)
+            return
+        is_future = timestamp - offset > wall + period_s >= present
+        doubt = self.doubts.get(slot)
+        # In a stream that is in order, a tag is ahead only because the others have nothing to say.
+        is_in_order = doubt and ahead_s > 0 and doubt.reversals == self.reversals
+        if not doubt or (
+            not is_future and (is_in_order or abs(ahead_s - doubt.ahead_s) > period_s)
+        ):
+            doubt = self.doubts[slot] = Doubt(ahead_s, [], expected)
+        doubt.is_future, doubt.reversals = is_future, self.reversals
+        doubt.readings.append((value, timestamp, present))
+        del doubt.readings[1:-MAX_DOUBTED]
 
-    def beginning(self, held: list[Stray], agreed: float) -> float:
-        horizon = agreed - BEGINNING_FRAMES * self.window.period
-        return min((at for at in map(self.place, held) if at >= horizon), default=agreed)
-
-    def notice_jumps(self, overtaken: list[Stray], area_time: float, now: Now) -> None:
-        """Later readings put the area at `area_time`, so a tag that jumped beyond it is wrong.
-
-        One whose stamps carry on from its own past is only being delivered before the others.
-        """
-        window = self.window
-        horizon = area_time + window.period
-        for slot, stray in {stray.slot: stray for stray in reversed(overtaken)}.items():
-            at, expected = self.place(stray), self._expected(slot)
-            jumped = abs(at - expected) >= window.period
-            drifted = self.offsets[slot] or self.is_in_future(stray, area_time, now)
-            if at > horizon and (jumped or drifted):
-                places = (expected if jumped else math.nan, stray.area_time, area_time)
-                place = next((p for p in places if window.start <= p <= horizon), window.start)
-                self.offsets[slot] = stray.stamp - place
-
-    def notice_steady_lag(self, stray: Stray) -> bool:
-        """A queue that is catching up gains on the area's time; a slow clock does not."""
-        slot, window = stray.slot, self.window
-        lag = _Lag(stray.area_time - stray.stamp, stray.area_time, window.last[slot])
-        first = self._lags.setdefault(slot, lag)
-        drifted = abs(lag.seconds - first.seconds) > window.period
-        if drifted or lag.last_on_time != first.last_on_time:
-            self._lags[slot] = lag
-        elif lag.since - first.since >= STEADY_FRAMES * window.period:
-            # Kept off the frame's edge, where rounding could make it late again.
-            self.offsets[slot] = stray.stamp - max(stray.area_time, window.start + 1e-3)
-            del self._lags[slot]
-            return True
-        return False
-
-    def notice_repair(self, stray: Stray) -> bool:
-        """A clock has been put right once its own stamp fits better than the corrected one."""
-        offset, is_live = self.offsets[stray.slot], self.window.live[stray.slot]
-        expected = self._expected(stray.slot) if is_live else stray.area_time
-        if offset and abs(stray.stamp - expected) < abs(stray.stamp - offset - expected):
-            self.offsets[stray.slot] = 0.0
-            return True
-        return False
-
-    def review(self, area_time: float) -> float:
-        """Drops offsets that are no longer needed, and gives the step that the area must follow.
-
-        There is one when most clocks have stepped alike, one after another.
-        """
-        window, offsets = self.window, self.offsets
-        for slot, last in enumerate(window.last):
-            if -window.period <= last + offsets[slot] - area_time <= window.grace:
-                offsets[slot] = 0.0
-        live = [offset for offset, live in zip(offsets, window.live, strict=True) if live]
-        step = median_low(live or [0.0])
-        if not step or sum(abs(o - step) <= window.period for o in live) <= window.size / 2:
+    def shared_offset(self, live: Collection[int], majority: int, period_s: float) -> float:
+        """There is one when most clocks have stepped alike. It is then taken off them all."""
+        offsets = self.offsets
+        if len(offsets) < majority:
             return 0.0
-        offsets[:] = [o - step if abs(o - step) > window.period else 0.0 for o in offsets]
+        step = median_low(offsets.values())
+        if sum(abs(offset - step) <= period_s for offset in offsets.values()) < majority:
+            return 0.0
+        offsets = dict.fromkeys(live, 0.0) | offsets
+        self.offsets = {s: o - step for s, o in offsets.items() if abs(o - step) > period_s}
+        self.doubts = {}
         return step
-
-    def _expected(self, slot: int) -> float:
-        last, gap = self.window.last[slot], self.window.gap[slot]
-        return last + (gap if math.isfinite(gap) else self.window.period)

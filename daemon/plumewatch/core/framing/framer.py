@@ -1,234 +1,399 @@
-"""Puts each reading in its frame, and moves an area's time on."""
+"""Takes the readings of one area or surrogate, and returns its frames in order.
+
+Invariants:
+
+1. Every reading has one place in time: its timestamp, less its clock's offset (clocks.py).
+2. Frames before `index` are closed, and never reopen. A reading for one is *late*: it is not kept
+   here, and `late_from` tells the caller from where the journal must be evaluated again.
+3. A frame closes when every live tag has moved past it, or when the area's time has passed its end
+   by half a period.
+4. One timestamp moves the area's time only as far as real time has moved. Readings further ahead
+   wait in their frames until most tags have stepped ahead together, the stream pauses, or many have
+   come. The time then goes to their median. So a backlog runs at full speed, queues may be emptied
+   one after another, and one clock moves nothing.
+5. Time goes back only when the whole area's clocks do. That starts a new `timeline`.
+"""
 
 import math
-from collections import Counter
+from statistics import median_low
+from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from plumewatch.core.framing.clocks import Clocks, Stray
-from plumewatch.core.framing.strays import Ahead, Behind
-from plumewatch.core.framing.window import GRACE, Cell, OnClose, SavedWindow, Window
+from plumewatch.core.framing.cells import Frame, cell_limit, put
+from plumewatch.core.framing.clocks import Clocks, Doubt
+from plumewatch.core.framing.deliveries import ONE_DELIVERY_S, Deliveries
 from plumewatch.readings import Now
 
-MAX_RATE_HZ = 200  # of one tag, in its own time
-MAX_PER_CELL = 100_000
-JITTER_S = 2.0  # how far one stamp may outrun the time that has really passed
+GRACE = 0.5  # of a period
+JITTER_S = 2.0  # how far one timestamp may outrun the time that has really passed
 PAUSE_S = 3.0  # a backlog that is quiet for this long has ended
+AHEAD_PER_TAG = 200  # readings that wait for the other tags
+MAX_OPEN_FRAMES = 5000
+BEGINNING_FRAMES = 2000  # a first reading further than this behind the others is late
+STEP_FRAMES, STEP_S = 2, 30.0  # when only late readings come for both, the clocks have stepped back
+WILD_S = 30 * 86_400.0  # a timestamp so far beyond the tag's next one is forgotten
+BEHIND_PER_TAG = 2000  # readings that are kept for that case
 
 
-class SavedFramer(Struct, array_like=True):
-    window: SavedWindow
-    offsets: list[float]
-    ahead: list[Stray]
-    latest: float
+class FramerState(Struct):
+    """Lists are by slot. Names that end in `_at` are monotonic times."""
+
+    newest: list[float]  # place in time
+    gaps_s: list[float]  # from the reading before that
+    deliveries: Deliveries
+    heard_at: float  # anything new: a repeated timestamp is no sign of life
+    clocks: Clocks = field(default_factory=Clocks)
+    open: dict[int, Frame] = field(default_factory=dict)
+    index: int | None = None  # None until the area has a time
+    time: float = -math.inf
+    moved_at: float = 0.0
+    ahead: int = 0  # readings beyond the next frame, since the time was last settled
+    ahead_at: float = 0.0  # the first of them
+    behind: list[tuple[int, float, float]] = field(default_factory=list)  # since one was on time
+    behind_at: float = 0.0
+    held_until: dict[int, float] = field(default_factory=dict)
+    late_from: int | None = None
+    late_at: tuple[float, float] = (0.0, 0.0)  # the first and the last of those readings
+    timeline: int = 0
+
+    @classmethod
+    def fresh(cls, size: int, now: Now) -> Self:
+        deliveries = Deliveries([-math.inf] * size, [(0.0, 0.0)] * size)
+        return cls([-math.inf] * size, [0.0] * size, deliveries, now.monotonic)
+
+
+class Framed(Struct, gc=False):
+    """What came of a reading or a tick."""
+
+    frames: list[Frame] = field(default_factory=list)
+    refusal: str | None = None  # why the reading was not accepted
+    # Slot, value, timestamp and place of readings that do not lie at their timestamps.
+    moves: list[tuple[int, float, float, float]] = field(default_factory=list)
+    stepped: bool = False  # a new timeline began, with the readings in `moves`
 
 
 class Framer:
-    """One stamp moves the area's time only as far as real time has moved. Further takes a
-    majority of the live tags, so a backlog runs at full speed and one wrong clock moves nothing.
-    """
+    def __init__(self, state: FramerState, period_s: float, stale_s: float, keep_s: float) -> None:
+        """Late readings are accepted for `keep_s`."""
+        self.state, self.period_s, self._size = state, period_s, len(state.newest)
+        self._stale_s, self._keep_s = stale_s, keep_s
+        self._limit, self._jitter_s = cell_limit(period_s), min(JITTER_S, period_s * GRACE / 2)
+        self._delivery_s = max(ONE_DELIVERY_S, period_s)
+        self._open_at(state.index)
 
-    def __init__(
-        self,
-        size: int,
-        period: float,
-        stale_s: float,
-        on_close: OnClose,
-        dropped: Counter[str],
-        now: Now,
-    ) -> None:
-        self.window = Window(size, period, stale_s, on_close)
-        self._clocks = Clocks(self.window)
-        self._ahead, self._behind = Ahead(self._clocks), Behind(self._clocks)
-        self.offsets = self._clocks.offsets
-        self.heard_at = now.monotonic  # anything new: a repeated stamp is no sign of life
-        self._stray_stamps = [math.nan] * size
-        self._releasing: list[list[Stray]] = []  # held readings that are being placed
-        self._patience = max(period + self.window.grace, JITTER_S)
-        self._dropped = dropped
-        self._cell_limit = min(MAX_RATE_HZ * max(period, 1), MAX_PER_CELL)
-        self._jitter = min(JITTER_S, period * GRACE / 2)
-        self._latest = -math.inf  # the area's time
-        self._reach = -math.inf  # one stamp may move it as far as this plus the monotonic time
+    def present(self, now: Now) -> float:
+        """The area's time, carried on in real time."""
+        state = self.state
+        if state.index is not None:
+            return state.time + now.monotonic - state.moved_at
+        return max(state.newest) if state.open else now.wall
 
-    def add(self, slot: int, value: float, stamp: float, now: Now) -> None:
-        window = self.window
-        at = stamp - self.offsets[slot]
-        if window.middle <= at < window.end:
-            cell = window.following[slot]
-            if not cell:
-                window.waiting -= window.live[slot]
-                window.live[slot] = True
-        elif window.start <= at < window.middle:
-            cell = window.current[slot]
-            if not window.live[slot]:
-                window.waiting += 1
-                window.live[slot] = True
-        else:
-            self._add_stray(Stray(slot, value, stamp, self._latest), now)
-            return
-        if cell and (at in cell or len(cell) >= self._cell_limit):
-            self._squeeze_in(cell, at, value)
-            return
-        cell[at] = value
-        self.heard_at = monotonic = now.monotonic
-        if (gap := at - window.last[slot]) > 0:
-            if gap > window.period:
-                window.long_gap[slot] = min(gap, window.gap[slot])
-            window.last[slot], window.gap[slot] = at, gap
-        if not window.waiting and at >= window.middle:
-            self._close_up_to(at, now)
-        elif self._latest < at <= self._reach + monotonic:
-            if at < window.middle + window.grace:
-                self._latest, self._reach = at, at - monotonic + self._jitter
-            else:
-                self._close_up_to(at, now)
+    def is_late(self, at: float) -> bool:
+        return at < self._start
 
-    def tick(self, now: Now) -> None:
+    def place(self, slot: int, timestamp: float) -> float:
+        return timestamp - self.state.clocks.offsets.get(slot, 0.0)
+
+    def add(self, slot: int, value: float, timestamp: float, now: Now) -> Framed | None:
+        """None when it joined an open frame and nothing else happened, as is usual."""
+        state, clocks = self.state, self.state.clocks
+        if now.monotonic - state.deliveries.began_at[slot] > self._delivery_s:
+            state.deliveries.note(slot, now.monotonic, now.wall - timestamp)
+        if not self._start <= timestamp < self._end or clocks.offsets or clocks.doubts:
+            return self._add_with_care(slot, value, timestamp, now)
+        cell = self._frame(timestamp).cells[slot]
+        if not cell:
+            cell[timestamp] = value
+        elif refusal := put(cell, timestamp, value, self._limit):
+            return Framed(refusal=refusal)
+        if not self._has_moved_on(slot, timestamp, now):
+            return None
+        self._close_due(out := Framed(), now)
+        return out
+
+    def hold(
+        self, slot: int, seconds: float, timestamp: float | None, now: Now
+    ) -> tuple[float, Framed]:
+        """Gives its place too, which is never before the present."""
+        state, out = self.state, Framed()
+        at = max(self.present(now), self._start)
+        is_believed = timestamp is not None and slot not in state.clocks.offsets
+        is_later = is_believed and at < (timestamp or 0.0) <= max(now.wall, at) + self.period_s
+        at = (timestamp or at) if is_later else at
+        self._frame(at).holds[slot] = state.held_until[slot] = at + seconds
+        if is_later:
+            self._note_moved_ahead(slot, at, out, now)
+            self._close_due(out, now)
+        return at, out
+
+    def tick(self, now: Now) -> Framed:
         """Settles what no further reading has come to settle."""
-        window, patience = self.window, self._patience
-        if self._behind.has_stepped(now):
-            self._follow_back(now)
-        if self._ahead.alone_for(now) >= patience:
-            self._stop_waiting(now)
-        quiet = now.monotonic - self.heard_at
-        if quiet >= patience:
-            self.finish(now)
-        elif quiet >= PAUSE_S and not self._ahead.strays:
-            while window.is_complete() and now.wall >= window.middle + window.grace:
-                window.close()
+        state, out = self.state, Framed()
+        if state.ahead and now.monotonic - state.ahead_at >= PAUSE_S:
+            self._settle(out, now)
+        if state.index is None:
+            return out
+        due = math.floor(self.present(now) / self.period_s - GRACE)
+        if due > state.index and any(t >= self._start for t in state.held_until.values()):
+            state.open.setdefault(due - 1, Frame.empty(due - 1, self._size))
+            if max(state.held_until.values()) >= self.present(now):
+                state.heard_at = now.monotonic
+        # Empty frames stay open, since a backlog may yet fill them.
+        if filled := [index for index in state.open if index < due]:
+            self._close_before(max(filled) + 1, out)
+        if now.monotonic - state.heard_at >= PAUSE_S and self._is_complete(now):
+            self._close_before(state.index + 1, out)
+        return out
 
-    def finish(self, now: Now) -> None:
-        """Closes the frames that hold readings and no others, which a backlog may yet fill."""
-        if self._ahead.strays:
-            self._stop_waiting(now)
-        self.window.close_all()
+    def finish(self, now: Now) -> Framed:
+        """A recording has ended."""
+        state, out = self.state, Framed()
+        self._settle(out, now)
+        self._close_before(max(state.open, default=-math.inf) + 1, out)
+        return out
 
-    def is_holding(self, slot: int) -> bool:
-        """Whether this tag has sent readings that the frames have yet to reach."""
-        place, end = self._clocks.place, self.window.end
-        return any(s.slot == slot and place(s) >= end for held in self._releasing for s in held)
+    def _frame(self, at: float) -> Frame:
+        index, frames = int(at // self.period_s), self.state.open
+        return frames.get(index) or frames.setdefault(index, Frame.empty(index, self._size))
 
-    def _squeeze_in(self, cell: Cell, at: float, value: float) -> None:
-        """Devices with coarse stamps send several values under one."""
-        for _ in range(MAX_RATE_HZ if len(cell) < self._cell_limit else 0):
-            if at not in cell:
-                cell[at] = value
-                return
-            if cell[at] == value or (math.isnan(value) and math.isnan(cell[at])):
-                self._dropped["duplicate"] += 1
-                return
-            at = math.nextafter(at, math.inf)
-        self._dropped["too fast"] += 1
+    def _has_moved_on(self, slot: int, at: float, now: Now) -> bool:
+        """Notes a reading that is not late, and says whether a frame is due to close."""
+        state = self.state
+        state.heard_at = now.monotonic
+        if state.behind:
+            state.behind = []
+        if (gap_s := at - state.newest[slot]) > 0 or gap_s < -WILD_S:
+            state.newest[slot], state.gaps_s[slot] = at, gap_s
+        if state.time < at <= state.time + now.monotonic - state.moved_at + self._jitter_s:
+            state.time, state.moved_at = at, now.monotonic
+        self._live.add(slot)
+        if state.newest[slot] < self._middle:
+            self._awaited.add(slot)
+            return False
+        self._awaited.discard(slot)
+        return not self._awaited or state.time >= self._middle + GRACE * self.period_s
 
-    def _add_stray(self, stray: Stray, now: Now) -> None:
-        at = self._clocks.place(stray)
-        if stray.stamp != self._stray_stamps[stray.slot] and at != self.window.last[stray.slot]:
-            self.heard_at, self._stray_stamps[stray.slot] = now.monotonic, stray.stamp
-        if self._clocks.notice_repair(stray):
-            self._retry(stray, now)
-        elif at < self.window.start:
-            self._add_late(stray, now)
-        elif at <= self._reach + now.monotonic:
-            self._close_up_to(at, now)
-            self._retry(stray, now)
-        else:
-            self._ahead.keep(stray, now)
-            if (agreed := self._ahead.agreed_time(now, self._patience)) is not None:
-                self._follow(agreed, now)
-            elif self._ahead.is_full():
-                self._stop_waiting(now)
+    def _add_with_care(self, slot: int, value: float, timestamp: float, now: Now) -> Framed:
+        state, out = self.state, Framed()
+        if state.index is None and not state.open and abs(timestamp - now.wall) <= self.period_s:
+            self._begin(timestamp, timestamp, now)
+        present = self.present(now) if state.index is not None else min(timestamp, now.wall)
+        expected = state.newest[slot] + state.gaps_s[slot]
+        state.clocks.note(slot, value, timestamp, present, expected, now.wall, self.period_s)
+        doubt, at = state.clocks.doubts.get(slot), self.place(slot, timestamp)
+        out.refusal = self._put(slot, value, at, out, now)
+        if at != timestamp and not out.refusal:
+            out.moves.append((slot, value, timestamp, at))
+        if doubt and doubt.is_steady(self.period_s) and not self._has_stepped_back(now):
+            if sum(each.ahead_s > 0 for each in state.clocks.doubts.values()) >= self._majority:
+                self._settle(out, now)  # it is the rest that lag
+                state.clocks.doubts.clear()
+            elif slot in state.clocks.doubts:
+                self._set_offset(slot, out, now)
+        if state.behind and self._has_stepped_back(now):
+            self._follow_back(out, now)
+        elif state.index is None and min(state.newest) > -math.inf:
+            self._begin_at_oldest(now)
+        if state.index is not None:
+            self._close_due(out, now)
+        return out
 
-    def _add_late(self, stray: Stray, now: Now) -> None:
-        if self._clocks.notice_steady_lag(stray):
-            self._retry(stray, now)
+    def _put(self, slot: int, value: float, at: float, out: Framed, now: Now) -> str | None:
+        state = self.state
+        if at >= self._start:
+            if not (refusal := put(self._frame(at).cells[slot], at, value, self._limit)):
+                self._note_moved_ahead(slot, at, out, now)
+            return refusal
+        if at == state.newest[slot]:
+            return "duplicate"
+        if not state.behind:
+            state.behind_at = now.monotonic
+        state.behind.append((slot, value, at))
+        if len(state.behind) > BEHIND_PER_TAG * self._size:
+            del state.behind[: len(state.behind) // 2]
+        if at < state.time - self._keep_s:
+            return "too old" if self._keep_s else "late"
+        if at > state.newest[slot]:
+            state.newest[slot], state.heard_at = at, now.monotonic
+            self._open_at(state.index)
+        self._note_late(int(at // self.period_s), now)
+        return None
+
+    def _note_late(self, index: int, now: Now) -> None:
+        state = self.state
+        if state.late_from is None:
+            state.late_from, state.late_at = index, (now.monotonic, 0.0)
+        state.late_from = min(state.late_from, index)
+        state.late_at = state.late_at[0], now.monotonic
+
+    def _note_moved_ahead(self, slot: int, at: float, out: Framed, now: Now) -> None:
+        """When most tags step ahead together the stream is in order, and no queue is to come."""
+        state = self.state
+        is_first_step = state.newest[slot] < self._end <= at
+        self._has_moved_on(slot, at, now)
+        if at < self._end:
             return
-        self._dropped["late"] += 1
-        self._behind.keep(stray, now)
-        if self._behind.has_stepped(now):
-            self._follow_back(now)
+        state.ahead_at = state.ahead_at if state.ahead else now.monotonic
+        state.ahead += 1
+        if (
+            is_first_step
+            and sum(abs(t - at) < self.period_s for t in state.newest) >= self._majority
+        ):
+            state.time, state.moved_at, state.ahead = max(at, state.time), now.monotonic, 0
+        elif state.ahead >= AHEAD_PER_TAG * max(self._size, 10):
+            self._settle(out, now)
 
-    def _retry(self, stray: Stray, now: Now) -> None:
-        heard_at = self.heard_at
-        self.add(stray.slot, stray.value, stray.stamp, now)
-        self.heard_at = heard_at
+    def _close_due(self, out: Framed, now: Now) -> None:
+        """Invariant 3."""
+        state = self.state
+        while state.index is not None:
+            due = math.floor(state.time / self.period_s - GRACE)
+            if not self._awaited and self._live:
+                reached = min(state.newest[slot] for slot in self._live)
+                due = max(due, int(reached // self.period_s))
+                if reached > state.time:
+                    state.time, state.moved_at = reached, now.monotonic
+            if due <= state.index:
+                break
+            self._close_before(due, out)
+            self._judge_future_clocks(out, now)
 
-    def _move_to(self, at: float, now: Now) -> None:
-        self.window.advance(at)
-        self._latest, self._reach = at, at - now.monotonic + self._jitter
+    def _settle(self, out: Framed, now: Now) -> None:
+        """Invariant 4."""
+        state = self.state
+        if state.index is None and state.open:
+            self._begin_at_oldest(now)
+        waiting = [slot for slot, at in enumerate(state.newest) if at >= self._start > -math.inf]
+        doubts = state.clocks.doubts
+        believed = [slot for slot in waiting if not (slot in doubts and doubts[slot].is_future)]
+        times = [
+            state.newest[s]
+            for s in (waiting if len(waiting) - len(believed) >= self._majority else believed)
+        ]
+        agreed = (max if len(state.open) > MAX_OPEN_FRAMES else median_low)(times or [state.time])
+        if agreed > state.time:
+            state.time, state.moved_at = agreed, now.monotonic
+        state.ahead = 0
+        self._close_due(out, now)
+        self._judge_future_clocks(out, now)
+        state.ahead, state.ahead_at = int(max(state.newest) >= self._end > -math.inf), now.monotonic
 
-    def _close_up_to(self, at: float, now: Now) -> None:
-        """A reading has ended the current frame, overtaking any that are held."""
-        window, held = self.window, self._ahead.take()
-        ending = window.middle
-        self._releasing.append(held)
-        if held:
-            self._clocks.notice_jumps(held, at, now)
-            due = [stray for stray in held if self._clocks.place(stray) < ending]
-            held = [stray for stray in held if self._clocks.place(stray) >= ending]
-            for stray in due:
-                self._retry(stray, now)
-        window.close()
-        self._move_to(at, now)
-        for stray in held:
-            self._retry(stray, now)
-        self._releasing.pop()
-        self._review_clocks(now)
+    def _begin_at_oldest(self, now: Now) -> None:
+        frames = self.state.open
+        oldest = {
+            s: i for i in sorted(frames, reverse=True) for s, c in enumerate(frames[i].cells) if c
+        }
+        agreed = median_low(oldest.values() or frames)
+        first = min(index for index in frames if index >= agreed - BEGINNING_FRAMES)
+        for index in [index for index in frames if index < first]:
+            del frames[index]
+            if index >= first - self._keep_s / self.period_s:
+                self._note_late(index, now)
+        start, newest = first * self.period_s, self.state.newest
+        self._begin(start, start, now)
+        reached = median_low(at for at in newest if at > -math.inf) if oldest else math.inf
+        for slot, index in oldest.items():
+            if index * self.period_s > reached + self.period_s:
+                readings = [(value, at, start) for at, value in frames[index].cells[slot].items()]
+                self.state.clocks.doubts.setdefault(
+                    slot, Doubt(readings[0][1] - start, readings, start)
+                )
 
-    def _review_clocks(self, now: Now) -> None:
-        if any(self.offsets) and (step := self._clocks.review(self._latest)):
-            self.window.restart()
-            self._move_to(self._latest + step, now)
+    def _begin(self, start: float, time: float, now: Now) -> None:
+        self.state.time, self.state.moved_at = time, now.monotonic
+        self._open_at(int((start + 1e-6) // self.period_s))
 
-    def _follow(self, until: float, now: Now) -> None:
-        """Takes the held readings as far as a time that the area has shown to be real."""
-        clocks, held = self._clocks, self._ahead.take()
-        if self.window.index is None:
-            self._move_to(clocks.beginning(held, until), now)
-        last_taken = max((n for n, s in enumerate(held) if clocks.place(s) <= until), default=0)
-        clocks.notice_jumps(held[:last_taken], until, now)
-        self._releasing.append(held)
-        for stray in sorted(held, key=clocks.place):
-            if self.window.end <= clocks.place(stray) <= until:
-                self._move_to(clocks.place(stray), now)
-            if clocks.place(stray) < self.window.end:
-                self._retry(stray, now)
-            else:
-                self._ahead.keep(stray._replace(area_time=self._latest), now)
-        self._releasing.pop()
-        self._review_clocks(now)
+    def _judge_future_clocks(self, out: Framed, now: Now) -> None:
+        """The area has gone on without them."""
+        doubts = self.state.clocks.doubts
+        future = [slot for slot, doubt in doubts.items() if doubt.is_future]
+        for slot in future:
+            if (
+                len(future) < self._majority
+                and slot in doubts
+                and self.state.newest[slot] > self.present(now) + self.period_s
+            ):
+                self._set_offset(slot, out, now)
+            doubts.pop(slot, None)
 
-    def _stop_waiting(self, now: Now) -> None:
-        """No more tags are coming. Short of a majority, they are wrong or are all that is left."""
-        if (agreed := self._ahead.agreed_time(now, patience=0)) is not None:
-            self._follow(agreed, now)
-        if not (held := self._ahead.strays):
-            return
-        if self.window.index is not None:
-            suspects = held
-            if self._ahead.is_alone():
-                suspects = [s for s in held if self._clocks.is_in_future(s, self._latest, now)]
-            self._clocks.notice_jumps(suspects, self._latest, now)
-            # Stamps that run on into the future, even so, must not take the area with them.
-            credible = [s for s in held if not self._clocks.is_in_future(s, self._latest, now)]
-            self._dropped["too fast"] += len(held) - len(credible)
-            held[:] = credible
-        self._follow(max(map(self._clocks.place, held), default=self._latest), now)
+    def _set_offset(self, slot: int, out: Framed, now: Now) -> None:
+        """The readings that showed the clock to be wrong move to where they arrived."""
+        state, clocks = self.state, self.state.clocks
+        doubt, before = clocks.doubts.pop(slot), clocks.offsets.get(slot, 0.0)
+        readings, offset = doubt.readings, doubt.offset(self.period_s)
+        clocks.offsets[slot] = offset
+        state.newest[slot] = -math.inf
+        self._open_at(state.index)
+        for _, timestamp, _ in readings:
+            if frame := state.open.get(int((timestamp - before) // self.period_s)):
+                frame.cells[slot].pop(timestamp - before, None)
+                if not (frame.holds or any(frame.cells)):
+                    del state.open[frame.index]
+        for value, timestamp, present in readings:
+            at = (
+                timestamp - offset
+                if abs(timestamp - offset - present) <= 2 * self.period_s
+                else present
+            )
+            if not self._put(slot, value, at, out, now):
+                out.moves.append((slot, value, timestamp - before, at))
+        if step := clocks.shared_offset(self._live, self._majority, self.period_s):
+            newest = [at + step for at in state.newest]
+            self._start_timeline(out, now)
+            state.newest = newest
+            self._begin(self.present(now) + step, self.present(now) + step, now)
 
-    def _follow_back(self, now: Now) -> None:
-        late = self._behind.take()
-        self._dropped["late"] -= len(late)
-        self.finish(now)
-        self.window.restart()
-        self._latest = self._reach = -math.inf
-        for stray in late:
-            self._retry(stray, now)
+    def _has_stepped_back(self, now: Now) -> bool:
+        """A queue of old readings is soon followed by present ones. After a step, none come."""
+        state, span_s = self.state, max(STEP_FRAMES * self.period_s, STEP_S)
+        if not state.behind or now.monotonic - state.behind_at < span_s:
+            return False
+        has_run_on = state.behind[-1][2] - state.behind[0][2] >= span_s / 2
+        return has_run_on and len({slot for slot, _, _ in state.behind}) >= self._majority
 
-    def save(self) -> SavedFramer:
-        return SavedFramer(self.window.save(), self.offsets, self._ahead.strays, self._latest)
+    def _follow_back(self, out: Framed, now: Now) -> None:
+        behind = self.state.behind
+        self._start_timeline(out, now)
+        self.state.clocks.doubts, out.refusal = {}, None
+        first = min(at for _, _, at in behind)
+        self._begin(first, first, now)
+        for slot, value, at in behind:
+            if not self._put(slot, value, at, out, now):
+                out.moves.append((slot, value, at, at))
 
-    def restore(self, saved: SavedFramer, now: Now) -> None:
-        self.window.restore(saved.window)
-        self.offsets[:], self._latest = saved.offsets, saved.latest
-        for stray in saved.ahead:
-            self._ahead.keep(stray, now)
+    def _start_timeline(self, out: Framed, now: Now) -> None:
+        state = self.state
+        self._close_before(int(self.present(now) // self.period_s) + 1, out)
+        state.open, state.behind, state.held_until = {}, [], {}
+        state.newest, state.late_from = [-math.inf] * self._size, None
+        state.timeline += 1
+        out.stepped, out.moves = True, []
+
+    def _is_complete(self, now: Now) -> bool:
+        """Whether the frame is over, and at each live tag's usual pace it will get no more."""
+        state = self.state
+        is_over = state.index in state.open and now.wall >= self._middle + GRACE * self.period_s
+        nexts = (state.newest[slot] + state.gaps_s[slot] for slot in self._awaited)
+        return is_over and all(self._middle <= at < math.inf for at in nexts)
+
+    def _close_before(self, index: float, out: Framed) -> None:
+        frames = self.state.open
+        out.frames += [frames.pop(each) for each in sorted(frames) if each < index]
+        if self.state.index is not None and index > self.state.index:
+            self._open_at(int(index))
+
+    def _open_at(self, index: int | None) -> None:
+        """The first open frame spans `_start` to `_middle`, and the next ends at `_end`."""
+        self.state.index, period_s = index, self.period_s
+        self._start = self._middle = self._end = -math.inf
+        if index is not None:
+            self._start, self._middle, self._end = ((index + n) * period_s for n in range(3))
+        newest = self.state.newest
+        oldest = self._start - self._stale_s if index is not None else math.inf
+        self._live = {slot for slot, at in enumerate(newest) if at >= oldest}
+        self._awaited = {slot for slot in self._live if newest[slot] < self._middle}
+
+    @property
+    def _majority(self) -> int:
+        return (len(self._live) or self._size) // 2 + 1

@@ -1,12 +1,10 @@
-"""Which instruments of an area or a surrogate are at fault."""
+"""Which instruments of an area or a surrogate are at fault. It goes by the frames alone."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 
 from msgspec import Struct, field
 
-from plumewatch.core.framing.framer import Framer
-from plumewatch.core.framing.window import Cell
 from plumewatch.messages.alarms import Fault
 
 STALE_FRAMES = 3
@@ -24,119 +22,96 @@ def stale_limit(period: float, setting: float | None) -> float:
     return max(setting, 2 * period) if setting else max(STALE_FRAMES * period, STALE_S)
 
 
-class HealthState(Struct, array_like=True):
-    """By slot. Times count frames, so a clock step changes nothing."""
+class Gap(Struct, array_like=True, gc=False):
+    """A tag that has no good value."""
+
+    missing_s: float = 0.0
+    silent_s: float = 0.0  # since any reading, good or bad
+    is_calibrating: bool = False
+    is_unproven: bool = False  # it was inhibited
+
+
+class Health(Struct, array_like=True):
+    """By slot."""
 
     faults: dict[int, Fault] = field(default_factory=dict)  # as the fault alarm lists them
-    missing_s: dict[int, float] = field(default_factory=dict)
+    gaps: dict[int, Gap] = field(default_factory=dict)
+    paces_s: dict[int, tuple[float, float]] = field(default_factory=dict)  # the last two silences
     well_s: dict[int, float] = field(default_factory=dict)  # since a listed fault went away
-    calibrating: set[int] = field(default_factory=set)  # until the next good value
-    unproven: set[int] = field(default_factory=set)  # back in service, and likewise
     lapses: int = 0
     since_lapse_s: float = 0.0
-
-
-class Health:
-    def __init__(self, framer: Framer, stale_s: float | None) -> None:
-        self.state = HealthState()
-        self._framer, self._setting = framer, stale_s
-        self._stale_s = stale_limit(framer.window.period, stale_s)
 
     @property
     def lost(self) -> set[int]:
         """The slots that give nothing to go by."""
-        state = self.state
-        return state.unproven.union(
+        return {slot for slot, gap in self.gaps.items() if gap.is_unproven}.union(
             slot
-            for slot, fault in state.faults.items()
-            if fault not in _STILL_READ and state.well_s.get(slot, 0.0) < LOST_S
+            for slot, fault in self.faults.items()
+            if fault not in _STILL_READ and self.well_s.get(slot, 0.0) < LOST_S
         )
+
+    def await_proof(self, slot: int) -> None:
+        """An inhibit has ended. The detector counts as working from its next good value."""
+        self.gaps.setdefault(slot, Gap()).is_unproven = True
+
+    def pace_s(self, slot: int) -> float:
+        """How often a slow tag reports. One long silence is an outage, and not yet a pace."""
+        return min(self.paces_s.get(slot, (0.0,)))
 
     def assess(
         self,
-        cells: list[Cell],
+        elapsed_s: float,
         values: list[float],
-        skipped: int,
+        heard: Sequence[object],
         found: dict[int, Fault],
-        inhibited: Collection[int] = (),
+        inhibited: Collection[int],
+        limit_s: Callable[[int], float],
     ) -> bool:
-        """Takes a closed frame, and the faults found in its values. Says whether any changed."""
-        framer, state = self._framer, self.state
-        total, elapsed = sum(values), (skipped + 1) * framer.window.period
-        state.since_lapse_s += elapsed
-        is_well = not (state.missing_s or state.faults or found or any(framer.offsets))
-        if total == total and is_well:
+        """Takes a frame's values, and the faults found in them. Says whether anything changed."""
+        self.since_lapse_s += elapsed_s
+        if not (self.gaps or self.faults or self.paces_s or found or math.isnan(sum(values))):
             return False
         lost = self.lost
-        state.missing_s = {
-            slot: state.missing_s.get(slot, 0.0) + elapsed
-            for slot, value in enumerate(values)
-            if math.isnan(value)
-        }
-        state.calibrating.intersection_update(state.missing_s)
-        state.unproven.intersection_update(state.missing_s)
-        faults: dict[int, Fault] = {slot: "clock" for slot, o in enumerate(framer.offsets) if o}
-        faults.update(found)
-        for slot, seconds in state.missing_s.items():
-            if fault := self._fault_of_missing(slot, seconds, was_heard=bool(cells[slot])):
-                faults[slot] = fault
-        return self._settle(faults, inhibited, elapsed) or lost != self.lost
-
-    def assess_silence(self, seconds: float, inhibited: Collection[int] = ()) -> bool:
-        """No frames close while nothing arrives, so this goes by the monotonic clock."""
-        if seconds <= self._stale_s:
-            return False
-        state, lost = self.state, self.lost
-        silent = [s for s in range(self._framer.window.size) if seconds > self._limit(s)]
-        state.missing_s.update(dict.fromkeys(silent, math.inf))
-        faults = self._present()
-        faults.update(dict.fromkeys(silent, "stale"))
-        return self._settle(faults, inhibited, 0.0) or lost != self.lost
-
-    def forgive(self, slot: int) -> None:
-        """Its readings were blanked on purpose. That is no fault, and it mends none."""
-        self.state.unproven.add(slot)
-        if slot not in self._present():
-            self.state.missing_s[slot] = 0.0
-
-    def restore(self, saved: HealthState, moved: dict[int, int]) -> None:
-        """`moved` gives the present slot of each saved one that is still in the site file."""
-        self.state = HealthState(
-            {moved[s]: fault for s, fault in saved.faults.items() if s in moved},
-            {moved[s]: time for s, time in saved.missing_s.items() if s in moved},
-            {moved[s]: time for s, time in saved.well_s.items() if s in moved},
-            {moved[s] for s in saved.calibrating if s in moved},
-            {moved[s] for s in saved.unproven if s in moved},
-            saved.lapses,
-            saved.since_lapse_s,
-        )
-
-    def _present(self) -> dict[int, Fault]:
-        return {s: fault for s, fault in self.state.faults.items() if s not in self.state.well_s}
-
-    def _fault_of_missing(self, slot: int, seconds: float, was_heard: bool) -> Fault | None:
-        if seconds <= self._limit(slot):
-            return None
-        if not self._framer.window.live[slot]:
-            return "stale"
-        if slot in self.state.calibrating:
-            return "calibrating" if seconds > CALIBRATION_S else None
-        return "bad quality" if was_heard else self._present().get(slot)
-
-    def _limit(self, slot: int) -> float:
-        learnt = 0 if self._setting else STALE_FRAMES * self._framer.window.pace(slot)
-        return max(self._stale_s, min(learnt, LEARNT_STALE_S))
-
-    def _settle(self, faults: dict[int, Fault], inhibited: Collection[int], elapsed: float) -> bool:
-        state, before = self.state, self._present()
+        faults: dict[int, Fault] = {s: f for s, f in found.items() if f != "calibrating"}
+        for slot, value in enumerate(values):
+            gap = self.gaps.pop(slot, None)
+            if heard[slot] and gap and gap.silent_s:
+                self.paces_s[slot] = gap.silent_s + elapsed_s, self.paces_s.get(slot, (0.0,))[0]
+            elif heard[slot]:
+                self.paces_s.pop(slot, None)
+            if value != value:
+                self.gaps[slot] = gap = gap or Gap()
+                gap.missing_s += elapsed_s
+                gap.silent_s = 0.0 if heard[slot] else gap.silent_s + elapsed_s
+                gap.is_calibrating |= found.get(slot) == "calibrating"
+                if slot in inhibited:  # that is no fault, and it mends none
+                    gap.is_unproven, gap.missing_s = True, gap.missing_s * (slot in self._present)
+                elif fault := self._fault_of(slot, gap, limit_s(slot)):
+                    faults[slot] = fault
         faults = {slot: fault for slot, fault in faults.items() if slot not in inhibited}
-        faults |= {slot: fault for slot, fault in before.items() if slot in inhibited}
-        if state.since_lapse_s > LISTED_S:
-            state.lapses = 0
-        if faults.keys() - before.keys():
-            state.lapses, state.since_lapse_s = state.lapses + 1, 0.0
-        mended = state.faults.keys() - faults.keys() if state.lapses >= LAPSES else ()
-        state.well_s = {slot: state.well_s.get(slot, 0.0) + elapsed for slot in mended}
-        faults |= {slot: state.faults[slot] for slot in mended}
-        changed, state.faults = faults != state.faults, faults
+        faults |= {slot: fault for slot, fault in self._present.items() if slot in inhibited}
+        return self._settle(faults, elapsed_s) or lost != self.lost
+
+    @property
+    def _present(self) -> dict[int, Fault]:
+        return {slot: fault for slot, fault in self.faults.items() if slot not in self.well_s}
+
+    def _fault_of(self, slot: int, gap: Gap, limit_s: float) -> Fault | None:
+        if gap.missing_s <= limit_s:
+            return self._present.get(slot)  # only a good value mends one
+        if gap.silent_s > limit_s:
+            return "stale"
+        if gap.is_calibrating:
+            return "calibrating" if gap.missing_s > CALIBRATION_S else None
+        return self._present.get(slot) if gap.silent_s else "bad quality"
+
+    def _settle(self, faults: dict[int, Fault], elapsed_s: float) -> bool:
+        if self.since_lapse_s > LISTED_S:
+            self.lapses = 0
+        if faults.keys() - self._present.keys():
+            self.lapses, self.since_lapse_s = self.lapses + 1, 0.0
+        mended = self.faults.keys() - faults.keys() if self.lapses >= LAPSES else ()
+        self.well_s = {slot: self.well_s.get(slot, 0.0) + elapsed_s for slot in mended}
+        faults |= {slot: self.faults[slot] for slot in mended}
+        changed, self.faults = faults != self.faults, faults
         return changed

@@ -1,7 +1,7 @@
 """Watches every area for leaks. Areas of one size and model share each call to it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -12,7 +12,7 @@ from plumewatch.core.leak.background import Array
 from plumewatch.core.leak.decision import BELIEVED
 from plumewatch.core.leak.plain_gas import FAR_SHARE, FAR_SIGMAS
 from plumewatch.core.leak.scorer import RecurrentScorer, Scorer
-from plumewatch.core.leak.watch import LeakView, Watch
+from plumewatch.core.leak.watch import LeakState, LeakView, Watch
 from plumewatch.core.leak.windowed import WindowedScorer
 from plumewatch.errors import UserError
 from plumewatch.messages.leak import LeakAlarm
@@ -29,45 +29,56 @@ _Work = tuple[Watch, list[AreaFrame]]
 
 
 class LeakMonitor:
-    def __init__(self, areas: Sequence[Area], models: Mapping[str, Model]) -> None:
+    def __init__(
+        self,
+        areas: Sequence[Area],
+        models: Mapping[str, Model],
+        states: Mapping[str, LeakState | None] = {},
+    ) -> None:
         used = {id(models[area.name]): models[area.name] for area in areas}
         scorers = {key: scorer_for(model) for key, model in used.items()}
-        self._watches = {
-            area.name: Watch(area, models[area.name], scorers[id(models[area.name])])
-            for area in areas
+        self.watches = {
+            a.name: Watch(a, models[a.name], scorers[id(models[a.name])], states.get(a.name))
+            for a in areas
         }
 
     def evaluate(self, frames: Sequence[AreaFrame]) -> list[tuple[str, LeakAlarm]]:
         """The changes that these frames cause, by area name. Each area's must come in order."""
+        changes = []
+        for name, outcome in self.outcomes(frames):
+            if isinstance(outcome, Exception):
+                raise outcome
+            changes.append((name, outcome))
+        return changes
+
+    def outcomes(self, frames: Sequence[AreaFrame]) -> Iterator[tuple[str, LeakAlarm | Exception]]:
+        """The same, but an error in one area's step is given, and costs no other area its alarm."""
         by_area: dict[str, list[AreaFrame]] = defaultdict(list)
         for frame in frames:
             by_area[frame.area].append(frame)
         alike: dict[object, list[_Work]] = defaultdict(list)
         for name, own in by_area.items():
-            watch = self._watches[name]
-            alike[watch.kind].append((watch, own))
-        return [
-            change for work in alike.values() for part in _parts(work) for change in _advance(part)
-        ]
+            alike[self.watches[name].kind].append((self.watches[name], own))
+        for work in alike.values():
+            for part in _parts(work):
+                yield from _advance(part)
 
     def swap(self, area: str, model: Model) -> None:
-        """The alarm and the backgrounds stand. The new model gathers its own evidence."""
-        sharing = (w.scorer for w in self._watches.values() if w.model is model)
-        self._watches[area].use(model, next(sharing, None) or scorer_for(model))
+        """The alarm and the backgrounds carry on. Raises UserError if the model does not fit."""
+        sharing = (w.scorer for w in self.watches.values() if w.model is model)
+        old = self.watches[area]
+        self.watches[area] = Watch(
+            old.area, model, next(sharing, None) or scorer_for(model), old.state
+        )
 
-    def close(self, area: str, working: Collection[int]) -> None:
-        """Raises UserError if one of the `working` detectors still reads gas."""
-        self._watches[area].close(working)
-
-    def snapshot(self, area: str) -> bytes:
-        return self._watches[area].snapshot()
-
-    def restore(self, area: str, stored: bytes) -> None:
-        """Raises UserError, and changes nothing, if `stored` cannot be read."""
-        self._watches[area].restore(stored)
+    def copy_for(self, area: str, state: LeakState | None) -> "LeakMonitor":
+        """A monitor of that area alone, from another state."""
+        copy, watch = LeakMonitor((), {}), self.watches[area]
+        copy.watches[area] = Watch(watch.area, watch.model, watch.scorer, state)
+        return copy
 
     def view(self, area: str) -> LeakView:
-        return self._watches[area].view()
+        return self.watches[area].view()
 
 
 def scorer_for(model: Model) -> Scorer:
@@ -94,17 +105,36 @@ def _parts(work: list[_Work]) -> Iterator[list[_Work]]:
             part, done = [item for item in part if len(item[1]) > end], end
 
 
-def _advance(part: list[_Work]) -> Iterator[tuple[str, LeakAlarm]]:
+def _advance(part: list[_Work]) -> Iterator[tuple[str, LeakAlarm | Exception]]:
+    try:
+        table, stirring = _score(part)
+    except Exception as error:  # noqa: BLE001
+        if len(part) == 1:
+            yield part[0][0].area.name, error
+        for work in part if len(part) > 1 else ():
+            yield from _advance([work])
+        return
+    for n, (watch, own) in enumerate(part):
+        if stirring[n] or not watch.state.decision.at_rest:
+            try:
+                for alarm in watch.decide(own, table[:, n]):
+                    yield watch.area.name, alarm
+            except Exception as error:  # noqa: BLE001
+                yield watch.area.name, error
+
+
+def _score(part: list[_Work]) -> tuple[Array, list[bool]]:
+    """The evidence [frame, area, field], and for each area whether it shows any sign of gas."""
     watches = [watch for watch, _ in part]
     frames = list(chain.from_iterable(zip(*(frames for _, frames in part), strict=True)))
     shape = (-1, len(watches))
     ppm = _floats([frame.ppm for frame in frames], shape)
     wind = _floats([(frame.wind_east, frame.wind_north) for frame in frames], shape)
     for watch, first in zip(watches, wind[0], strict=True):
-        if not watch.senses.count:
+        if not watch.state.senses.count:
             watch.senses.start_under(first)
     sensed = senses.sense([watch.senses for watch in watches], ppm, wind)
-    before = np.array([watch.state for watch in watches])
+    before = np.array([watch.state.memory for watch in watches])
     evidence, states = watches[0].scorer.score(ppm, wind, sensed, before)
 
     gas, faintest, far = _gas(
@@ -116,11 +146,9 @@ def _advance(part: list[_Work]) -> Iterator[tuple[str, LeakAlarm]]:
     )
     latest = table[-1, :, : 2 + evidence.sources.shape[-1]].tolist()
     stirring = ((evidence.leak.max(axis=0) >= BELIEVED) | far.any(axis=(0, 2))).tolist()
-    for n, (watch, own) in enumerate(part):
-        watch.state[...], watch.chances = states[n], latest[n]
-        if stirring[n] or not watch.decision.at_rest:
-            for alarm in watch.decide(own, table[:, n]):
-                yield watch.area.name, alarm
+    for n, watch in enumerate(watches):
+        watch.state.memory[...], watch.state.chances = states[n], latest[n]
+    return table, stirring
 
 
 def _floats(rows: Sequence[Sequence[float]], shape: tuple[int, int]) -> Array:

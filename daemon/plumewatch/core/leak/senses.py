@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from plumewatch.core.leak import background
 from plumewatch.core.leak.background import LEVEL, Array
@@ -15,7 +16,7 @@ from plumewatch.units import ppm_per_kg_m3
 
 CALM_M_S = 0.3  # under this a vane says nothing; from twice this it is believed in full
 _MOST_PPM, _MOST_M_S = 1e6, 200.0
-_LIMITS = 3  # rows that come from the site file
+LIMIT_ROWS = 3  # rows that come from the site file
 _LAGS = 2  # earlier frames whose gas the graph sees beside this one's
 
 # The rows of the graph's `readings` input, and of its `air` input.
@@ -35,6 +36,12 @@ class Sensed(NamedTuple):
     offsets: Array  # [area, 3, detector, source]: metres from each source to each detector
 
 
+class SensesState(Struct):
+    detectors: np.ndarray  # by detector: the background's rows, the last frames' excess, the limits
+    winds: np.ndarray  # of the last frames
+    count: int = 0  # frames so far
+
+
 class Senses:
     """One area's geometry, and what is remembered of its detectors and wind."""
 
@@ -43,10 +50,8 @@ class Senses:
         self.log_ppm_per_kg = math.log(ppm_per_kg_m3(area.gas))
         offsets = detector_positions(area)[:, None] - source_positions(area)
         self.offsets = np.ascontiguousarray(offsets.transpose(2, 0, 1), np.float32)
-        self.count = 0
         count = len(area.detectors)
-        # By detector: the background's rows, the last frames' excess, then the declared limits.
-        self.detectors = np.vstack(
+        detectors = np.vstack(
             [
                 background.fresh_memory(count),
                 np.zeros((_LAGS, count)),
@@ -56,34 +61,42 @@ class Senses:
             ],
             dtype=np.float32,
         )
-        self.winds = np.full((max(BLOCK, *_windows(area.period_s)), 2), np.nan, np.float32)
+        winds = np.full((max(BLOCK, *_windows(area.period_s)), 2), np.nan, np.float32)
+        self.state = SensesState(detectors, winds)
 
     def start_under(self, wind: Array) -> None:
         """Else the first wind would look like a turn, and steady gas under it like an offset."""
         if (np.abs(wind) <= _MOST_M_S).all():
-            self.winds[:] = wind
+            self.state.winds[:] = wind
 
     @property
     def max_background(self) -> Array:
-        return self.detectors[-1, :]
+        return self.state.detectors[-1, :]
 
-    @property
-    def learnt(self) -> Array:
-        """The rows of `detectors` that come from readings, not from the site file."""
-        return self.detectors[:-_LIMITS]
+    def has_limits_of(self, past: SensesState) -> bool:
+        return np.array_equal(past.detectors[-LIMIT_ROWS:], self.state.detectors[-LIMIT_ROWS:])
+
+    def inherit(self, past: SensesState, slots: dict[int, int]) -> set[int]:
+        """`slots` maps past detectors to present ones. Gives those whose background still holds."""
+        detectors, winds = self.state.detectors, self.state.winds
+        kept = {n for n, slot in slots.items() if past.detectors[-1, n] in (detectors[-1, slot], 0)}
+        for n in kept:
+            detectors[:-LIMIT_ROWS, slots[n]] = past.detectors[:-LIMIT_ROWS, n]
+        winds[-len(past.winds) :], self.state.count = past.winds[-len(winds) :], past.count
+        return kept
 
 
 def sense(areas: Sequence[Senses], ppm: Array, wind: Array) -> Sensed:
     """Advances areas of one size and period by `ppm` [frame, area, detector] and `wind`."""
     period_s = areas[0].period_s
-    memory = np.array([area.detectors for area in areas]).transpose(1, 0, 2).copy()
-    earlier = np.array([area.winds for area in areas]).transpose(1, 0, 2)
+    memory = np.array([area.state.detectors for area in areas]).transpose(1, 0, 2).copy()
+    earlier = np.array([area.state.winds for area in areas]).transpose(1, 0, 2)
     wind = np.where((np.abs(wind) <= _MOST_M_S).all(axis=-1, keepdims=True), wind, np.nan)
     winds = np.concatenate([earlier, wind])
     ppm = np.clip(ppm, -_MOST_PPM, _MOST_PPM)
-    lags, limits = memory[background.ROWS : -_LIMITS], memory[-_LIMITS:]
+    lags, limits = memory[background.ROWS : -LIMIT_ROWS], memory[-LIMIT_ROWS:]
 
-    counts = np.array([area.count for area in areas])
+    counts = np.array([area.state.count for area in areas])
     headings = _headings(winds[len(earlier) - BLOCK :])
     traits = background.follow(memory[: background.ROWS], counts, ppm, headings, limits, period_s)
     excess, shared = background.excess_over(traits[LEVEL], ppm)
@@ -102,8 +115,8 @@ def sense(areas: Sequence[Senses], ppm: Array, wind: Array) -> Sensed:
     air[LOG_PPM_PER_KG] = [area.log_ppm_per_kg for area in areas]
     kept = zip(areas, memory.transpose(1, 0, 2), winds[len(ppm) :].transpose(1, 0, 2), strict=True)
     for area, detectors, recent in kept:
-        area.detectors[...], area.winds[...] = detectors, recent
-        area.count += len(ppm)
+        area.state.detectors[...], area.state.winds[...] = detectors, recent
+        area.state.count += len(ppm)
     return Sensed(readings, air, np.array([area.offsets for area in areas]))
 
 

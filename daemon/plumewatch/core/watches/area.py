@@ -1,188 +1,232 @@
 """The watch over an area: set points on each reading, and frames for the leak monitor."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator
-from functools import partial
-from operator import mul
+from collections.abc import Collection
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from plumewatch.core.alarms import wording
 from plumewatch.core.alarms.book import AlarmBook
 from plumewatch.core.alarms.set_points import Excess, set_points_of
 from plumewatch.core.frames import AreaFrame
-from plumewatch.core.framing.window import Cell
-from plumewatch.core.instruments import signals
-from plumewatch.core.instruments.checks import Checks
-from plumewatch.core.instruments.samples import Samples
-from plumewatch.core.timers import SavedTimer, Timer
-from plumewatch.core.watches.watch import Channel, SavedWatch, Watch
+from plumewatch.core.framing.framer import FramerState
+from plumewatch.core.framing.holds import Holds
+from plumewatch.core.instruments.panel import AreaPanel, Checked, PanelState
+from plumewatch.core.timers import Timer
+from plumewatch.core.watches.watch import Watch, WatchState
 from plumewatch.errors import UserError
-from plumewatch.messages.alarms import BlindAlarm, InhibitAlarm
+from plumewatch.messages.alarms import Alarm, BlindAlarm, HighAlarm, InhibitAlarm
 from plumewatch.messages.leak import LeakAlarm
-from plumewatch.readings import OVER_RANGE, Now
+from plumewatch.readings import Now
 from plumewatch.site.areas import Area
+from plumewatch.site.schema import Site
 from plumewatch.text import topic_level
 
 
-class SavedArea(Struct, tag="area"):
-    watch: SavedWatch
-    stuck: Samples
-    excesses: dict[str, Excess]  # by topic
-    inhibits: dict[str, SavedTimer]  # by tag
+class Inhibit(Struct, array_like=True):
+    """`start` and `end` are in the area's time, so that late readings are ignored too."""
+
+    tag: str
+    start: float
+    end: float  # as planned, while the timer runs
+    timer: Timer | None
+
+    def covers(self, start: float, end: float) -> bool:
+        return self.start < end and (self.timer is not None or start < self.end)
+
+
+class AreaState(WatchState, tag="area"):
+    excesses: dict[str, Excess] = field(default_factory=dict)  # by topic
+    inhibits: list[Inhibit] = field(default_factory=list)  # for as long as the journal is kept
+    closes: list[int] = field(default_factory=list)  # the frames after which operators closed
+    settings: str = ""  # a digest of all that the evaluation depends on
+    is_rerun_due: bool = False  # the recent journal has yet to be run under those settings
+    is_converted: bool = False  # the open frames hold a loop's gas, not its current
+    reviewing_from: int | None = None  # the first late frame that a review under way will cover
+
+
+def _gist(alarm: Alarm) -> object:
+    waits = isinstance(alarm, LeakAlarm) and (alarm.unlisted, alarm.waiting_for is not None)
+    return alarm.active, alarm.subjects(), alarm.unconfirmed, waits
 
 
 class AreaWatch(Watch):
     def __init__(
-        self, area: Area, out: list[AreaFrame], book: AlarmBook, dropped: Counter[str], now: Now
+        self, site: Site, area: Area, book: AlarmBook, state: AreaState | None, now: Now
     ) -> None:
-        super().__init__(area.name, area.tags, area.period_s, area.stale_s, book, dropped, now)
-        self.area, self._out = area, out
+        self.area, self.keep_s = area, site.gateway.journal_days * 86_400
+        self.state = state = state or AreaState(
+            area.tags, area.period_s, FramerState.fresh(len(area.tags), now)
+        )
+        state.fit(area.tags, area.period_s, now)
+        super().__init__(book, state, area.stale_s, self.keep_s)
+        for frame in state.framer.open.values() if state.is_converted else ():
+            for cell, detector in zip(frame.cells, area.detectors, strict=False):
+                if loop := detector.loop:
+                    cell.update((at, 4 + 16 * gas / loop.span) for at, gas in cell.items())
+        state.is_converted = False
+        self._has_holds = any(each.holds for each in site.inputs)
+        self.panel = self.panel_for(state.panel)
+        self.leak_topic = LeakAlarm.TOPIC.format(area=area.name)
+        self.closed: list[AreaFrame] = []  # until the leak monitor takes them
+        self._slots = {detector.tag: slot for slot, detector in enumerate(area.detectors)}
         self._blind_topic = BlindAlarm.TOPIC.format(area=area.name)
-        self._to_ppm = [area.ppm_per_unit(detector) for detector in area.detectors]
-        self._set_points = [set_points_of(book, area, detector) for detector in area.detectors]
-        self._exceeded: set[int] = set()  # slots with a set point to clear
-        self._ambiguous: set[int] = set()  # slots whose current may mean a fault or over-range
-        scales = [signals.Scale.of(area, detector) for detector in area.detectors]
-        self._checks = Checks(scales, len(self.tags) - len(scales), area.period_s)
+        self._set_points = [set_points_of(book, area, d, state.excesses) for d in area.detectors]
+        self._set_points += [[]] * (len(self.tags) - len(area.detectors))
+        state.inhibits = [each for each in state.inhibits if each.tag in self._slots]
+        for topic in state.excesses.keys() - set(self.topics()):
+            del state.excesses[topic]
+        # A raw value in this range needs no more than framing.
+        self._usual = [
+            (
+                math.inf if signal.loop else signal.lowest,
+                min([signal.highest, *(p.level for p in points)]),
+            )
+            for signal, points in zip(self.panel.signals, self._set_points, strict=True)
+        ]
 
     @property
     def working(self) -> set[int]:
         """The slots of the detectors that can be relied on."""
-        return set(range(len(self._to_ppm))) - self._health.lost - self.inhibits.keys()
+        lost = self.state.panel.health.lost | self.state.silent | self._inhibited_now()
+        return set(self._slots.values()) - lost
 
-    def channels(self) -> Iterator[tuple[str, Channel]]:
-        limits = [signals.gas_limits(self.area, detector) for detector in self.area.detectors]
-        limits += signals.wind_limits(self.area.wind) if self.area.wind else []
-        for slot, tag in enumerate(self.tags):
-            yield tag, self._channel(slot, *limits[slot])
+    @property
+    def meaning(self) -> str:
+        """An evaluation holds only while this stays the same."""
+        return f"{self.state.settings} {self.framer.state.timeline}"
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether its evaluation is that of all its readings, under its present settings."""
+        state = self.state
+        return state.framer.late_from is state.reviewing_from is None and not state.is_rerun_due
+
+    def report_leak(self, alarm: LeakAlarm) -> None:
+        """While uploads are owed, a rate or a probability would swing to and fro with each one."""
+        entry = self.book.entries.get(self.leak_topic)
+        is_refinement = entry and _gist(entry.condition) == _gist(alarm)
+        if not (is_refinement and any(map(self.interval_s, range(len(self.tags))))):
+            self.book.report(self.leak_topic, alarm)
+
+    def begin_review(self) -> int | None:
+        """Gives the first frame with late readings. Any from now on need another review."""
+        state = self.state
+        frames = [n for n in (state.reviewing_from, state.framer.late_from) if n is not None]
+        state.reviewing_from, state.framer.late_from = min(frames, default=None), None
+        return state.reviewing_from
+
+    def end_review(self) -> bool:
+        """Says whether it was for new settings."""
+        was_rerun, self.state.is_rerun_due, self.state.reviewing_from = (
+            self.state.is_rerun_due,
+            False,
+            None,
+        )
+        return was_rerun
+
+    def panel_for(self, state: PanelState) -> AreaPanel:
+        state.holds = state.holds or (Holds() if self._has_holds else None)
+        return AreaPanel(state, self.area, self.interval_s)
 
     def topics(self) -> list[str]:
         return [
-            LeakAlarm.TOPIC.format(area=self.name),
+            self.leak_topic,
             self._blind_topic,
             self._fault_topic,
             *(point.topic for points in self._set_points for point in points),
-            *map(self._inhibit_topic, self.inhibits),
+            *(self._inhibit_topic(each.tag) for each in self.state.inhibits if each.timer),
         ]
 
-    def inhibit(self, slot: int, seconds: float, now: Now) -> None:
+    def take(self, slot: int, value: float, timestamp: float, now: Now) -> None:
+        state, (lowest, highest) = self.state, self._usual[slot]
+        if state.excesses or state.inhibits or not lowest <= value < highest:
+            self._check(slot, value, timestamp)
+        self._add(slot, value, timestamp, now)
+
+    def inhibit(self, tag: str, seconds: float, now: Now) -> None:
         """Zero seconds puts the detector back in service."""
-        if not seconds and slot not in self.inhibits:
-            raise UserError(f"{self.tags[slot]} is not inhibited.")
-        self.inhibits[slot] = timer = Timer.start(seconds, now)
-        if not seconds:
-            del self.inhibits[slot]
-            self._health.forgive(slot)
-        tag = self.tags[slot]
-        alarm = wording.inhibit_alarm(self.name, tag, bool(seconds), timer.until, now.wall)
-        self._book.report(self._inhibit_topic(slot), alarm, is_seen=True)
-        self._report_health(now.wall)
+        state, present = self.state, self.framer.present(now)
+        running = next((each for each in state.inhibits if each.tag == tag and each.timer), None)
+        if not (seconds or running):
+            raise UserError(f"{tag} is not inhibited.")
+        if running is None:
+            # From the first open frame, since its readings may hold the start of the test.
+            start = min(present, (self.framer.state.index or math.inf) * state.period_s)
+            state.inhibits.append(running := Inhibit(tag, start, present, None))
+        running.end, running.timer = (
+            present + seconds,
+            Timer.start(seconds, now) if seconds else None,
+        )
+        self._report_inhibit(tag, seconds, now)
 
     def tick(self, now: Now) -> None:
         super().tick(now)
-        for slot in [slot for slot, timer in self.inhibits.items() if timer.has_run_out(now)]:
-            self.inhibit(slot, 0, now)
+        for each in self.state.inhibits[:]:
+            if each.timer and each.timer.has_run_out(now):
+                each.end, each.timer = max(each.end, self.framer.state.time), None
+                self._report_inhibit(each.tag, 0, now)
+            elif not (
+                each.timer
+                or each.start - self.keep_s < self.framer.present(now) < each.end + self.keep_s
+            ):
+                self.state.inhibits.remove(each)
 
-    def _channel(self, slot: int, lowest: float, highest: float) -> Channel:
-        add, inhibits, dropped = self.framer.add, self.inhibits, self._dropped
-        is_detector = slot < len(self._to_ppm)
-        points = self._set_points[slot] if is_detector else []
-        alarming = points[0].level if points else math.inf
-        detector = self.area.detectors[slot] if is_detector else None
-        top = signals.over_range_value(self.area, detector) if detector else math.nan
+    def resume(self, now: Now) -> None:
+        super().resume(now)
+        for each in self.state.inhibits:
+            each.timer = each.timer and each.timer.resumed(now)
 
-        def take(value: float, stamp: float, now: Now) -> None:
-            if value == OVER_RANGE:
-                value = top
-            if slot in inhibits:
-                dropped["inhibited"] += 1
-                value = math.nan
-            elif not lowest <= value <= highest:
-                dropped["bad quality"] += 1
-                value = math.nan
-            elif value >= alarming:
-                self._check_set_points(slot, value, stamp)
-            add(slot, value, stamp, now)
+    def assume(self, topic: str, alarm: Alarm, now: Now) -> None:
+        super().assume(topic, alarm, now)
+        if isinstance(alarm, HighAlarm) and topic in self.topics():
+            self.state.excesses[topic] = Excess(alarm.time.timestamp())
+        elif isinstance(alarm, InhibitAlarm):
+            self._report_inhibit(alarm.tag, 0, now)
 
-        if detector and (loop := detector.loop):
-            read = signals.loop_reader(
-                loop,
-                lambda: self._health.state.calibrating.add(slot),
-                partial(self._ambiguous.add, slot),
-            )
-            return lambda milliamps, stamp, now: take(read(milliamps), stamp, now)
-        return take
-
-    def _check_set_points(self, slot: int, value: float, stamp: float) -> None:
-        self._exceeded.add(slot)
-        for point in self._set_points[slot]:
-            if value >= point.level:
-                point.exceeded(value, max(stamp - self.framer.offsets[slot], 0.0))
-
-    def _take_frame(self, start: float, skipped: int, cells: list[Cell]) -> None:
-        values = signals.means(cells)
-        wind, first, checks = signals.NO_WIND, len(self._to_ppm), self._checks
-        if self.area.wind:
-            wind = signals.wind_vector(self.area.wind, cells[first:], values[first:])
-        ppm = list(map(mul, values, self._to_ppm))
-        checks.update(ppm + values[first:], wind)
-        found = checks.faults()
-        found.update(dict.fromkeys(self._ambiguous, "over range"))
-        self._ambiguous -= {slot for slot in self._ambiguous if self._is_in_range(slot, ppm[slot])}
-        self._assess(start, skipped, cells, values, found)
-        for slot in checks.masked():
-            if slot < first:
-                values[slot] = ppm[slot] = math.nan
-            else:
-                wind = signals.NO_WIND
-        if self._exceeded:
-            self._assess_set_points(start, values)
-        frozen = tuple(slot for slot in sorted(checks.samples.frozen) if slot < first)
-        is_wind_frozen = len(frozen) < len(checks.samples.frozen)
-        self._out.append(AreaFrame(self.name, start, skipped, ppm, *wind, frozen, is_wind_frozen))
-
-    def _is_in_range(self, slot: int, ppm: float) -> bool:
-        return ppm < 0.99 * self.area.full_scale_ppm(self.area.detectors[slot])
-
-    def _assess_set_points(self, start: float, values: list[float]) -> None:
-        for slot in sorted(self._exceeded):
-            if self.framer.is_holding(slot):  # it has said more since this frame
-                continue
-            raised = [p for p in self._set_points[slot] if self._book.is_raised(p.topic)]
-            for point in reversed(raised):
-                point.assess(values[slot], start)
-            if not raised:
-                self._exceeded.remove(slot)
-
-    def _report_health(self, stamp: float) -> None:
+    def report_health(self, time: float) -> None:
         """One cause gives one alarm: while the area is blind, that alarm lists the faults."""
         working, faults = len(self.working), self.faults
         needed = self.area.min_detectors or math.ceil(len(self.area.detectors) / 2)
-        if (working < needed) != self._book.is_raised(self._blind_topic):
-            blind = wording.blind_alarm(self.name, working, needed, faults, stamp)
-            self._book.report(self._blind_topic, blind)
+        if (working < needed) != self.book.is_raised(self._blind_topic):
+            blind = wording.blind_alarm(self.name, working, needed, faults, time)
+            self.book.report(self._blind_topic, blind)
         if working >= needed:
-            self._book.report(self._fault_topic, wording.fault_alarm(self.name, faults, stamp))
+            self.book.report(self._fault_topic, wording.fault_alarm(self.name, faults, time))
 
-    def _inhibit_topic(self, slot: int) -> str:
-        return InhibitAlarm.TOPIC.format(area=self.name, tag=topic_level(self.tags[slot]))
+    def inhibited_in(self, index: int) -> Collection[int]:
+        start, end = index * self.state.period_s, (index + 1) * self.state.period_s
+        return [self._slots[each.tag] for each in self.state.inhibits if each.covers(start, end)]
 
-    def save(self, now: Now) -> SavedArea:
-        return SavedArea(
-            self._save_framing(),
-            self._checks.samples,
-            {p.topic: p.excess for points in self._set_points for p in points if p.excess.recent},
-            {self.tags[slot]: timer.save(now) for slot, timer in self.inhibits.items()},
-        )
+    def _inhibited_now(self) -> set[int]:
+        return {self._slots[each.tag] for each in self.state.inhibits if each.timer}
 
-    def restore(self, saved: SavedArea, now: Now) -> None:
-        if self._restore_framing(saved.watch, now):
-            self._checks.samples = saved.stuck
-        for slot, points in enumerate(self._set_points):
-            if timer := saved.inhibits.get(self.tags[slot]):
-                self.inhibits[slot] = Timer.resume(timer, now)
-            for point in points:
-                point.excess = saved.excesses.get(point.topic, point.excess)
-                self._exceeded.add(slot)
+    def _check(self, slot: int, raw: float, timestamp: float) -> None:
+        framer, tag = self.framer, self.tags[slot]
+        at, value = framer.place(slot, timestamp), self.panel.signals[slot].read(raw)
+        if any(each.tag == tag and each.covers(at, at + 1e-6) for each in self.state.inhibits):
+            self.dropped["inhibited"] += 1
+        elif value != value:
+            self.dropped["bad quality"] += 1
+        else:
+            for point in self._set_points[slot]:
+                point.take(value, at, framer.state.newest[slot], framer.is_late(at))
+
+    def _use_checked(self, checked: Checked) -> None:
+        if self.state.excesses:
+            index, newest = round(checked.start / self.state.period_s), self.framer.state.newest
+            for slot, points in enumerate(self._set_points):
+                for point in reversed(points):
+                    point.assess(checked.values[slot], index, newest[slot])
+        if checked.area_frame:
+            self.closed.append(checked.area_frame)
+
+    def _report_inhibit(self, tag: str, seconds: float, now: Now) -> None:
+        alarm = wording.inhibit_alarm(self.name, tag, bool(seconds), now.wall + seconds, now.wall)
+        self.book.report(self._inhibit_topic(tag), alarm, is_seen=True)
+        if not seconds and tag in self._slots:
+            self.state.panel.health.await_proof(self._slots[tag])
+        self.report_health(now.wall)
+
+    def _inhibit_topic(self, tag: str) -> str:
+        return InhibitAlarm.TOPIC.format(area=self.name, tag=topic_level(tag))

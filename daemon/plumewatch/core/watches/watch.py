@@ -1,114 +1,158 @@
-"""What the watch over an area and the watch over a surrogate share."""
+"""What the watch over an area and the watch over a surrogate share: readings in, frames out."""
 
+import math
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections import Counter
+from collections.abc import Collection, Iterable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from plumewatch.core.alarms.book import AlarmBook
-from plumewatch.core.framing.framer import Framer, SavedFramer
-from plumewatch.core.framing.window import Cell
-from plumewatch.core.instruments.health import Health, HealthState, stale_limit
-from plumewatch.core.timers import Timer
-from plumewatch.messages.alarms import Fault, FaultAlarm
+from plumewatch.core.framing.cells import Frame
+from plumewatch.core.framing.framer import Framed, Framer, FramerState
+from plumewatch.core.instruments.health import Health, stale_limit
+from plumewatch.core.instruments.panel import Checked, Panel, PanelState
+from plumewatch.core.records import Kind, Record
+from plumewatch.messages.alarms import Alarm, Fault, FaultAlarm
 from plumewatch.readings import Now
 
-Channel = Callable[[float, float, Now], None]  # takes one tag's value, its stamp and the time
+_MOVED_FROM, _MOVED_TO = int(Kind.MOVED_FROM), int(Kind.MOVED_TO)
 
 
-class SavedWatch(Struct, array_like=True):
-    tags: tuple[str, ...]
-    period: float
-    framer: SavedFramer
-    health: HealthState
+class WatchState(Struct):
+    tags: tuple[str, ...]  # by slot
+    period_s: float
+    framer: FramerState
+    panel: PanelState = field(default_factory=PanelState)
+    silent: set[int] = field(default_factory=set)  # slots, while nothing at all arrives
+    wrong_clocks: set[int] = field(default_factory=set)  # as last reported
+
+    def fit(self, tags: tuple[str, ...], period_s: float, now: Now) -> None:
+        """After a change of tags or period, only the faults carry on. The journal has the rest."""
+        if (self.tags, self.period_s) == (tags, period_s):
+            return
+        slots, old = {tag: slot for slot, tag in enumerate(tags)}, self.panel.health
+        moved = {before: slots[tag] for before, tag in enumerate(self.tags) if tag in slots}
+        health = Health(
+            {moved[slot]: fault for slot, fault in old.faults.items() if slot in moved},
+            {moved[slot]: gap for slot, gap in old.gaps.items() if slot in moved},
+        )
+        self.silent, self.wrong_clocks = {moved[s] for s in self.silent if s in moved}, set()
+        self.tags, self.period_s, self.panel = tags, period_s, PanelState(health=health)
+        self.framer = FramerState.fresh(len(tags), now)
 
 
 class Watch(ABC):
+    """Its `channels` are numbered from `first_channel`. What it gives waits in it to be taken."""
+
+    panel: Panel
+
     def __init__(
-        self,
-        name: str,
-        tags: tuple[str, ...],
-        period: float,
-        stale_s: float | None,
-        book: AlarmBook,
-        dropped: Counter[str],
-        now: Now,
+        self, book: AlarmBook, state: WatchState, stale_s: float | None, keep_s: float
     ) -> None:
-        self.name, self.tags = name, tags
-        self.frames = 0
-        self.inhibits: dict[int, Timer] = {}  # by slot
-        self._book, self._dropped = book, dropped
-        self._fault_topic = FaultAlarm.TOPIC.format(name=name)
-        limit = stale_limit(period, stale_s)
-        self.framer = Framer(len(tags), period, limit, self._take_frame, dropped, now)
-        self._health = Health(self.framer, stale_s)
-        self._unreported = True  # a restored alarm may no longer match the site file
+        self.name, self.book, self._state = book.owner, book, state
+        self.tags = self.channels = state.tags
+        self.framer = Framer(
+            state.framer, state.period_s, stale_limit(state.period_s, stale_s), keep_s
+        )
+        self.first_channel = self.frames = 0
+        self.dropped = Counter[str]()  # readings that no frame used, by reason
+        self.records: list[Record] = []
+        self._fault_topic = FaultAlarm.TOPIC.format(name=self.name)
+        self._is_unreported = True  # a restored alarm may no longer match the site file
 
     @property
     def faults(self) -> dict[str, Fault]:
-        faults = sorted(self._health.state.faults.items())
-        return {self.tags[slot]: fault for slot, fault in faults}
+        state = self._state
+        faults: dict[int, Fault] = dict.fromkeys(state.wrong_clocks, "clock")
+        faults |= state.panel.health.faults
+        faults.update(dict.fromkeys(state.silent - self._inhibited_now(), "stale"))
+        return {self.tags[slot]: faults[slot] for slot in sorted(faults)}
 
     @abstractmethod
-    def channels(self) -> Iterator[tuple[str, Channel]]:
-        """Each tag that it reads, with what takes that tag's readings."""
+    def take(self, slot: int, value: float, timestamp: float, now: Now) -> None: ...
 
     @abstractmethod
     def topics(self) -> list[str]:
         """The alarms that it can raise and clear."""
 
-    @abstractmethod
-    def _take_frame(self, start: float, skipped: int, cells: list[Cell]) -> None: ...
-
-    @abstractmethod
-    def _report_health(self, stamp: float) -> None: ...
-
-    def quiet_s(self, now: Now) -> float:
-        return now.monotonic - self.framer.heard_at
+    def hold(self, slot: int, seconds: float, timestamp: float | None, now: Now) -> None:
+        if slot < len(self.tags):
+            at, framed = self.framer.hold(slot, seconds, timestamp, now)
+            self.records.append((Kind.HOLD + self.first_channel + slot, seconds, at))
+            self._use(framed)
 
     def tick(self, now: Now) -> None:
-        self.framer.tick(now)
-        if self._health.assess_silence(self.quiet_s(now), self.inhibits):
-            self._report_health(now.wall)
+        """No frames close while nothing arrives, so silence goes by the monotonic clock."""
+        self._use(self.framer.tick(now))
+        if (quiet_s := self.quiet_s(now)) > self.panel.stale_s:
+            silent = {slot for slot in range(len(self.tags)) if quiet_s > self.panel.limit_s(slot)}
+            if silent - self._state.silent:
+                self._state.silent |= silent
+                self.report_health(now.wall)
 
-    def _assess(
-        self,
-        start: float,
-        skipped: int,
-        cells: list[Cell],
-        values: list[float],
-        found: dict[int, Fault],
-    ) -> None:
-        self.frames += 1
-        if self._health.assess(cells, values, skipped, found, self.inhibits) or self._unreported:
-            self._unreported = False
-            self._report_health(start)
+    def finish(self, now: Now) -> None:
+        self._use(self.framer.finish(now))
 
-    def _save_framing(self) -> SavedWatch:
-        period = self.framer.window.period
-        return SavedWatch(self.tags, period, self.framer.save(), self._health.state)
+    def resume(self, now: Now) -> None:
+        self.book.resume(now)
 
-    def _restore_framing(self, saved: SavedWatch, now: Now) -> bool:
-        """Open frames mean nothing once the tags or the period have changed."""
-        slots = {tag: slot for slot, tag in enumerate(self.tags)}
-        moved = {old: slots[tag] for old, tag in enumerate(saved.tags) if tag in slots}
-        self._health.restore(saved.health, moved)
-        if (saved.tags, saved.period) != (self.tags, self.framer.window.period):
-            return False
-        self.framer.restore(saved.framer, now)
-        return True
+    def assume(self, topic: str, alarm: Alarm, now: Now) -> None:
+        """The broker has this alarm as active, and the book knew nothing of it."""
+        self._is_unreported = True
 
+    def quiet_s(self, now: Now) -> float:
+        return now.monotonic - self.framer.state.heard_at
 
-def channels_by_tag(watches: Iterable[Watch]) -> dict[str, Channel]:
-    takers = defaultdict[str, list[Channel]](list)
-    for watch in watches:
-        for tag, channel in watch.channels():
-            takers[tag].append(channel)
-    return {tag: partial(_share, each) if each[1:] else each[0] for tag, each in takers.items()}
+    def interval_s(self, slot: int) -> float:
+        return self.framer.state.deliveries.interval_s(slot, self._state.period_s)
 
+    @abstractmethod
+    def report_health(self, time: float) -> None: ...
 
-def _share(channels: list[Channel], value: float, stamp: float, now: Now) -> None:
-    for take in channels:
-        take(value, stamp, now)
+    @abstractmethod
+    def _use_checked(self, checked: Checked) -> None: ...
+
+    def _inhibited_now(self) -> set[int]:
+        return set()
+
+    def inhibited_in(self, index: int) -> Collection[int]:
+        return ()
+
+    def _add(self, slot: int, value: float, timestamp: float, now: Now) -> None:
+        framed = self.framer.add(slot, value, timestamp, now)
+        if framed and framed.refusal:
+            self.dropped[framed.refusal] += 1
+            if framed.refusal == "too old" and slot in self.framer.state.held_until:
+                # Its clock has been reset, so the value that is held may no longer be true.
+                self._add(slot, math.nan, self.framer.present(now), now)
+        else:
+            self.records.append((self.first_channel + slot, value, timestamp))
+        if framed:
+            self._use(framed)
+
+    def _use(self, framed: Framed) -> None:
+        if framed.stepped:
+            self.records.append((Kind.STEP + self.first_channel, 0.0, math.inf))
+            self.dropped["too old"] = max(self.dropped["too old"] - len(framed.moves), 0)
+        for slot, value, timestamp, at in framed.moves:
+            if not framed.stepped:
+                self.records.append((_MOVED_FROM + self.first_channel + slot, value, timestamp))
+            self.records.append((_MOVED_TO + self.first_channel + slot, value, at))
+        self._use_frames(framed.frames)
+
+    def _use_frames(self, frames: Iterable[Frame]) -> None:
+        state = self._state
+        for frame in frames:
+            for checked in self.panel.take(frame, self.inhibited_in(frame.index)):
+                offsets = self.framer.state.clocks.offsets
+                is_stale = (
+                    self._is_unreported or state.silent or state.wrong_clocks != offsets.keys()
+                )
+                if checked.has_new_faults or (is_stale and checked.values):
+                    state.wrong_clocks, self._is_unreported = set(offsets), False
+                    state.silent = set() if checked.values else state.silent
+                    self.report_health(checked.start)
+                if checked.values:
+                    self.frames += 1
+                    self._use_checked(checked)

@@ -38,7 +38,8 @@ def test_a_level_that_hovers_at_the_set_point_does_not_chatter(yard):
 def test_a_late_reading_is_checked_but_a_redelivered_one_is_not(yard):
     late = ("A", 150.0, yard.stamp - 600)
     yard.send(late).play(3).restart().send(late).play(3)
-    assert [alarm.active for alarm in yard.on("high/A")] == [True, False]
+    assert yard.states("high/A") == ["unacknowledged", "latched"]
+    assert yard.order("ack", "yard/high/A").send(late).states("high/A")[2:] == ["normal"]
 
 
 @pytest.mark.parametrize("loss", [{"without": ["A"]}, {"A": float("nan")}], ids=["stale", "bad"])
@@ -51,7 +52,7 @@ def test_an_acknowledged_alarm_returns_to_normal_and_the_action_is_recorded(yard
     assert yard.states("high/A") == ["unacknowledged", "acknowledged", "normal"]
     assert [alarm.sequence for alarm in yard.on("high/A")] == [1, 2, 3]
     assert len({alarm.id for alarm in yard.on("high/A")}) == 3
-    (action,) = [message for topic, message in yard.published if topic == "action"]
+    (action,) = [message for topic, message, _ in yard.published if topic == "action"]
     assert (action.who, action.why, action.target) == ("sam", "crew sent", "yard/high/A")
 
 
@@ -97,7 +98,7 @@ def test_an_alarm_ends_when_its_set_point_leaves_the_site_file(yard):
 
 def test_a_bump_test_under_an_inhibit_raises_nothing_else(yard):
     yard.order("inhibit", "A", 600).play(4, A=5000).restart().play(4, A=5000).play(30)
-    assert {topic for topic, _ in yard.published} == {"action", "alarm/yard/inhibit/A"}
+    assert {topic for topic, _, _ in yard.published} == {"action", "alarm/yard/inhibit/A"}
     assert yard.states("inhibit/A") == ["acknowledged", "normal"]
     assert yard.play(A=150).states("high/A") == ["unacknowledged"]
 
@@ -109,7 +110,7 @@ def test_an_inhibit_does_not_clear_an_alarm(yard):
 
 def test_a_tag_stays_one_level_of_a_topic():
     yard = Timeline(small_site(POINTS | {"tag": "a/#+"})).send(("a/#+", 150.0, None))
-    assert [topic for topic, _ in yard.published] == ["alarm/yard/high/a%2F%23%2B"]
+    assert [topic for topic, _, _ in yard.published] == ["alarm/yard/high/a%2F%23%2B"]
 
 
 @pytest.mark.parametrize(

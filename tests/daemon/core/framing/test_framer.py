@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import msgpack
 
-from plumewatch.core.framing.framer import Framer
+from plumewatch.core.framing.framer import Framer, FramerState
 from plumewatch.readings import Now
 
 T0 = 1_700_000_040.0  # a whole minute
@@ -21,20 +22,38 @@ class Area:
 
     def __init__(self, live=False, period=60, wall=T0):
         self.frames, self.dropped = [], Counter()
+        self.moved = {}
         self.live, self.period = live, period
         self.now = Now(wall if live else wall + 5 * YEAR, 0.0)
-        self.framer = Framer(TAGS, period, 3 * period, self._closed, self.dropped, self.now)
+        self.start(FramerState.fresh(TAGS, self.now))
 
-    def _closed(self, start, skipped, cells):
-        self.frames.append((start - T0, [sorted(cell.values()) for cell in cells]))
+    def start(self, state):
+        self.framer = Framer(state, self.period, 3 * self.period, keep_s=7 * 86_400)
+
+    @property
+    def offsets(self):
+        return set(self.framer.state.clocks.offsets)
+
+    @property
+    def late_from(self):
+        index = self.framer.state.late_from
+        return index and index * self.period - T0
+
+    def use(self, framed):
+        for frame in framed.frames if framed else ():
+            cells = [sorted(cell.values()) for cell in frame.cells]
+            self.frames.append((frame.index * self.period - T0, cells))
+        for slot, value, _, at in framed.moves if framed and not framed.stepped else ():
+            self.moved[(at - T0) // self.period * self.period, slot] = value
+        self.dropped.update([framed.refusal] if framed and framed.refusal else [])
 
     def wait(self, seconds):
         for _ in range(int(seconds)):
             self.now = Now(self.now.wall + 1, self.now.monotonic + 1)
-            self.framer.tick(self.now)
+            self.use(self.framer.tick(self.now))
 
     def send(self, slot, value, offset):
-        self.framer.add(slot, value, T0 + offset, self.now)
+        self.use(self.framer.add(slot, value, T0 + offset, self.now))
 
     def rows(self, rows, shift=0, errors=None, without=()):
         for row in rows:
@@ -46,8 +65,17 @@ class Area:
         return self
 
     def finish(self):
-        self.framer.finish(self.now)
+        self.use(self.framer.finish(self.now))
         return self.frames
+
+
+def reviewed(area):
+    """The frames, with the readings that a wrong clock had kept out of them."""
+    frames = area.finish()
+    for start, cells in frames:
+        for slot, cell in enumerate(cells):
+            cell += [area.moved[start, slot]] if not cell and (start, slot) in area.moved else []
+    return frames
 
 
 def whole(rows, shift=0):
@@ -104,7 +132,7 @@ def test_a_reading_for_a_closed_frame_is_late(live):
     area = Area(live).rows(range(4))
     area.send(0, 99, 10)
     assert area.rows(range(4, 6)).finish() == whole(range(6))
-    assert area.dropped == {"late": 1}
+    assert (area.late_from, area.dropped) == (0, {})
 
 
 def test_silence_closes_open_frames_and_leaves_the_rest_for_the_backlog():
@@ -136,9 +164,9 @@ def test_a_pause_in_a_backlog_does_not_cut_a_frame_short():
 @pytest.mark.parametrize("error", [600, YEAR])
 def test_one_clock_that_is_ahead_changes_no_frame(live, slot, good_rows, error):
     area = Area(live).rows(range(good_rows)).rows(range(good_rows, 20), errors={slot: error})
-    assert [bool(offset) for offset in area.framer.offsets] == [n == slot for n in range(TAGS)]
-    assert area.rows(range(20, 30)).finish() == whole(range(30))
-    assert not any(area.framer.offsets)
+    assert area.offsets == {slot}
+    assert (reviewed if not live else Area.finish)(area.rows(range(20, 30))) == whole(range(30))
+    assert not area.offsets
 
 
 def test_a_clock_a_little_ahead_makes_no_other_reading_late():
@@ -156,7 +184,7 @@ def test_a_clock_a_little_ahead_makes_no_other_reading_late():
 @pytest.mark.parametrize("error", [-600, -T0])
 def test_a_steady_lag_joins_the_current_frame(live, good_rows, error):
     area = Area(live).rows(range(good_rows)).rows(range(good_rows, 30), errors={TAGS - 1: error})
-    frames = area.finish()
+    frames = [(start, cells) for start, cells in area.finish() if start >= 0]
     assert [(start, cells[:-1]) for start, cells in frames] == [
         (start, cells[:-1]) for start, cells in whole(range(30))
     ]
@@ -170,7 +198,7 @@ def test_a_catch_up_burst_is_merely_late(live):
         area.send(0, row, row * 60)
     frames = area.rows(range(25, 30)).finish()
     assert [cells[0] for _, cells in frames[5:]] == [[]] * 20 + [[row] for row in range(25, 30)]
-    assert area.dropped == {"late": 15}
+    assert (area.late_from, area.dropped, area.offsets) == (300, {}, set())
 
 
 def test_a_large_burst_of_old_readings_does_not_step_a_live_area():
@@ -209,9 +237,8 @@ def test_a_whole_area_sent_again_counts_once(live):
 @pytest.mark.parametrize("step", [3600, YEAR, -86_400, -YEAR])
 def test_frames_follow_a_step_of_the_whole_area(live, step):
     area = Area(live).rows(range(10)).rows(range(10, 20), shift=step)
-    area.wait(121)
-    assert area.finish() == whole(range(10)) + whole(range(10, 20), step)
-    assert not +area.dropped
+    area.wait(121 * (not live))
+    assert area.rows([20], shift=step).finish() == whole(range(10)) + whole(range(10, 21), step)
 
 
 @pytest.mark.parametrize("step", [YEAR, -YEAR])
@@ -222,13 +249,13 @@ def test_frames_follow_clocks_that_step_one_by_one(step):
             range(stepped * 10, stepped * 10 + 10), errors=dict.fromkeys(range(stepped), step)
         )
     assert area.finish()[-5:] == whole(range(55, 60), step)
-    assert not any(area.framer.offsets)
+    assert not area.offsets
 
 
 def test_a_gateway_in_1970_still_goes_by_the_devices_stamps():
     area = Area(live=True, wall=10.0).rows(range(5)).rows(range(5, 10), without={1})
     assert area.rows(range(10, 15)).finish()[10:] == whole(range(10, 15))
-    assert not any(area.framer.offsets)
+    assert not area.offsets
 
 
 @live_or_backlog
@@ -248,9 +275,7 @@ def test_any_stream_in_order_loses_nothing_and_ignores_a_restart(seed, density):
                 area.send(slot, value, at)
                 expected.setdefault(at // 60 * 60, [[] for _ in range(TAGS)])[slot].append(value)
         if chance.random() < 0.05:
-            saved = area.framer.save()
-            area.framer = Framer(TAGS, 60, 180, area._closed, area.dropped, area.now)
-            area.framer.restore(saved, area.now)
+            area.start(msgpack.decode(msgpack.encode(area.framer.state), type=FramerState))
     assert area.finish() == sorted(expected.items())
 
 
@@ -260,4 +285,4 @@ def test_no_stamps_can_stop_good_ones_from_being_framed_again(readings):
     for slot, offset, pause in readings:
         area.send(slot, -1, offset)
         area.wait(pause)
-    assert area.rows(range(1000, 1030)).finish()[-5:] == whole(range(1025, 1030))
+    assert area.rows(range(1000, 1031)).frames[-5:] == whole(range(1025, 1030))

@@ -32,7 +32,7 @@ def test_a_lasting_loss_is_one_fault_that_clears(yard, trouble, fault):
 
 def test_a_dead_link_raises_one_alarm(yard):
     yard.wait(3600)
-    assert [(topic, alarm.active) for topic, alarm in yard.published] == [
+    assert [(topic, alarm.active) for topic, alarm, _ in yard.published] == [
         ("alarm/yard/blind", True)
     ]
     assert yard.play(2).states("blind") == ["unacknowledged", "returned"]

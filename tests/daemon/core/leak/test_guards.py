@@ -237,7 +237,7 @@ def metec(field_data, spoil):
     ]
     results = replay(Plant(site, {"pad": built_in()}), [batch])
     published = [each for result in results for each in result.publications]
-    return spans, *([m for t, m in published if t.endswith(kind)] for kind in ("leak", "fault"))
+    return spans, *([m for t, m, _ in published if t.endswith(kind)] for kind in ("leak", "fault"))
 
 
 def test_iced_cups_at_metec_clear_no_release(field_data):

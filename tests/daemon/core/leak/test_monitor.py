@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from msgspec.structs import replace as changed
 
+from plumewatch.core import checkpoint
 from plumewatch.core.leak.limits import notes
-from plumewatch.errors import UserError
 from plumewatch.units import ppm_per
 from plumewatch_export.simulation.releases import Release
 from plumewatch_export.simulation.scenario import simulate
 from plumewatch_export.simulation.weather import wind_from
-from tests.support.leaks import PAD, Outcome, built_in, frames_of, monitor_of, swinging
+from tests.support.leaks import PAD, Outcome, built_in, frames_of, monitor_of, stored, swinging
 from tests.support.timeline import Timeline, small_site
 
 FRAMES = 400
@@ -92,9 +92,9 @@ def test_the_unit_of_the_readings_changes_nothing(unit):
 @pytest.mark.parametrize("at", [2, 63, 150, 260])
 def test_a_restart_changes_nothing(at):
     frames = frames_of(PPM, MEASURED)
-    before, after = monitor_of(PAD.area("pad")), monitor_of(PAD.area("pad"))
+    before = monitor_of(PAD.area("pad"))
     found = alarms(before, frames[:at])
-    after.restore("pad", before.snapshot("pad"))
+    after = monitor_of(PAD.area("pad"), states=stored(before, "pad"))
     assert after.view("pad") == before.view("pad")
     assert found + alarms(after, frames[at:]) == Outcome(PPM, MEASURED).alarms
 
@@ -102,8 +102,9 @@ def test_a_restart_changes_nothing(at):
 def test_an_alarm_outlives_a_change_of_layout_and_still_clears():
     before = monitor_of(PAD.area("pad"))
     assert alarms(before, frames_of(PPM, MEASURED)[:150])[-1].source == "S0"
-    after = monitor_of(replace(PAD, detectors=PAD.detectors[:7]).area("pad"))
-    after.restore("pad", before.snapshot("pad"))
+    after = monitor_of(
+        replace(PAD, detectors=PAD.detectors[:7]).area("pad"), states=stored(before, "pad")
+    )
     assert after.view("pad").backgrounds["D2"] == before.view("pad").backgrounds["D2"]
     found = alarms(after, frames_of(PPM[:, :7], MEASURED)[150:])
     assert [alarm.time.timestamp() > 250 * 60 for alarm in found if not alarm.active] == [True]
@@ -118,11 +119,11 @@ def test_an_alarm_outlives_a_change_of_model():
 
 
 @pytest.mark.parametrize(
-    "stored", [b"", b"\x01junk", msgspec.msgpack.encode({"format": 99})], ids=repr
+    "blob", [b"", b"\x01junk", msgspec.msgpack.encode({"format": 99})], ids=repr
 )
-def test_unreadable_state_is_refused_by_name(stored):
-    with pytest.raises(UserError, match="stored state of area 'pad'"):
-        monitor_of(PAD.area("pad")).restore("pad", stored)
+def test_unreadable_state_is_refused(blob):
+    with pytest.raises(ValueError, match=r"truncated|Expected|later release"):
+        checkpoint.decode(blob)
 
 
 @pytest.mark.filterwarnings("error")

@@ -14,6 +14,7 @@ from plumewatch.models.model import Model
 from plumewatch.models.windowed_spec import WindowedSpec, places_of
 from plumewatch_export.simulation.weather import wind_from
 from tests.support.layouts import area_of, yard
+from tests.support.leaks import stored
 
 # Gas at A anywhere in the window means Pump, and gas at B the other source.
 GRAPH = """
@@ -74,13 +75,11 @@ def test_a_leak_is_named_with_no_rate_and_clears(area, model):
 
 def test_the_window_outlasts_batches_and_restarts(area, model):
     given = frames(*[CLEAN] * 16, *[AT_A] * 4, *[CLEAN] * 50)
-    found, stored = [], None
+    found, states = [], {}
     for frame in given:
-        monitor = LeakMonitor([area], {"yard": model})
-        if stored:
-            monitor.restore("yard", stored)
+        monitor = LeakMonitor([area], {"yard": model}, states)
         found += [alarm for _, alarm in monitor.evaluate([frame])]
-        stored = monitor.snapshot("yard")
+        states = stored(monitor, "yard")
     assert found[0].active
     assert found == alarms(area, model, given)
 

@@ -3,20 +3,20 @@
 import logging
 from collections import Counter
 
-from plumewatch.messages.base import Worth
+from plumewatch.messages.base import DeliveryClass
 from plumewatch.mqtt.link import Link
-from plumewatch.store.outbox import Letter, Outbox
+from plumewatch.store.outbox import Outbox, OutboxMessage
 
 log = logging.getLogger(__name__)
 
 
-class Courier:
+class Publisher:
     def __init__(self, outbox: Outbox) -> None:
         self.refused = Counter[str]()
         self._outbox = outbox
-        self._in_flight: dict[int, Letter] = {}
+        self._in_flight: dict[int, OutboxMessage] = {}
         # Alarms that the broker's ACL refused wait by topic, so that they hold up no others.
-        self._parked: dict[str, list[Letter]] = {}
+        self._parked: dict[str, list[OutboxMessage]] = {}
         self._barred: set[str] = set()  # their topics, until one is accepted
 
     def __len__(self) -> int:
@@ -29,35 +29,37 @@ class Courier:
 
     def take_receipts(self, link: Link) -> None:
         for number, accepted in link.take_receipts():
-            if (letter := self._in_flight.pop(number, None)) is None:
+            if (message := self._in_flight.pop(number, None)) is None:
                 continue
             if not accepted:
-                log.warning("The broker refused a message on %s; check its ACL", letter.topic)
-            if letter.worth == Worth.ALARM and (not accepted or letter.topic in self._parked):
-                self._parked.setdefault(letter.topic, []).append(letter)
-                self._barred.add(letter.topic)
+                log.warning("The broker refused a message on %s; check its ACL", message.topic)
+            if message.delivery == DeliveryClass.ALARM and (
+                not accepted or message.topic in self._parked
+            ):
+                self._parked.setdefault(message.topic, []).append(message)
+                self._barred.add(message.topic)
             else:
-                self._barred.discard(letter.topic)
+                self._barred.discard(message.topic)
                 self.refused["refused by the broker"] += not accepted
-                self._outbox.finish(letter)
+                self._outbox.finish(message)
         if not link.ready and self._in_flight:
             self.recall()
 
     def send(self, link: Link) -> None:
-        letters = self._outbox.take(link.room)
-        for sent, letter in enumerate(letters):
-            if letter.topic in self._parked and not self._is_in_flight(letter.topic):
-                self._parked[letter.topic].append(letter)
+        messages = self._outbox.take(link.room)
+        for sent, message in enumerate(messages):
+            if message.topic in self._parked and not self._is_in_flight(message.topic):
+                self._parked[message.topic].append(message)
                 continue
-            number = link.publish(letter.topic, letter.payload, retain=letter.retain)
+            number = link.publish(message.topic, message.payload, retain=message.retain)
             if number is None:
-                self._outbox.put_back(letters[sent:])
+                self._outbox.put_back(messages[sent:])
                 break
-            self._in_flight[number] = letter
+            self._in_flight[number] = message
 
     def retry_refused(self) -> None:
         if not any(map(self._is_in_flight, self._parked)):
-            self._outbox.put_back(letter for held in self._parked.values() for letter in held)
+            self._outbox.put_back(message for held in self._parked.values() for message in held)
             self._parked.clear()
 
     def recall(self) -> None:
@@ -67,4 +69,4 @@ class Courier:
         self.retry_refused()
 
     def _is_in_flight(self, topic: str) -> bool:
-        return any(letter.topic == topic for letter in self._in_flight.values())
+        return any(message.topic == topic for message in self._in_flight.values())

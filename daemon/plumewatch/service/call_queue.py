@@ -11,17 +11,17 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-class Errands:
+class CallQueue:
     def __init__(self) -> None:
         self.bell, self.ringer = socket.socketpair()  # the loop wakes when `bell` is readable
         self.bell.setblocking(False)
         self.ringer.setblocking(False)
         self._waiting: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
 
-    def submit(self, errand: Callable[[], T]) -> Future[T]:
+    def submit(self, call: Callable[[], T]) -> Future[T]:
         """Safe in any thread, and in a signal handler."""
         outcome = Future[T]()
-        self._waiting.put((errand, outcome))
+        self._waiting.put((call, outcome))
         with suppress(BlockingIOError):
             self.ringer.send(b"\0")
         return outcome
@@ -35,9 +35,9 @@ class Errands:
         with suppress(BlockingIOError):
             self.bell.recv(4096)
         for _ in range(self._waiting.qsize()):
-            errand, outcome = self._waiting.get()
+            call, outcome = self._waiting.get()
             try:
-                replies.append(partial(outcome.set_result, errand()))
+                replies.append(partial(outcome.set_result, call()))
             except Exception as error:  # noqa: BLE001  (raised again in the asking thread)
                 outcome.set_exception(error)
         return replies

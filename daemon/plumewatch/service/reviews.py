@@ -1,0 +1,133 @@
+"""Runs the journal through reviews, a slice at a time, so that no live alarm waits for one."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Protocol
+
+from plumewatch.core import checkpoint
+from plumewatch.core.frames import AreaFrame
+from plumewatch.core.plant import Plant
+from plumewatch.core.review import Review
+from plumewatch.core.watches.area import AreaWatch
+from plumewatch.service.checkpoints import Checkpoints
+from plumewatch.store.journal import Journal
+from plumewatch.store.journal_reader import in_time_order
+
+GATHER_S, LONGEST_GATHER_S = 1.0, 10.0  # a queue of late readings is given time to arrive whole
+RERUN_S, RERUN_FRAMES = 86_400.0, 20_000  # the recent journal is the shorter of these
+AT_ONCE = 4  # reviews, which take turns
+LAST_FRAMES = 100  # so few are taken in one turn, or the live evaluation might never be caught
+
+
+class Trend(Protocol):
+    """What the status page draws, made again from a review's frames."""
+
+    def add(self, frames: list[AreaFrame]) -> None: ...
+    def finish(self) -> None: ...
+
+
+class Trends(Protocol):
+    def redraw(self, name: str) -> Trend: ...
+    def reach_s(self, name: str) -> float: ...
+
+
+class Reviews:
+    def __init__(self, journal: Journal, checkpoints: Checkpoints) -> None:
+        self._journal, self._checkpoints = journal, checkpoints
+        self._running: deque[tuple[str, Iterator[None]]] = deque()
+        self._undrawn: list[str] = []
+        self.trends: Trends | None = None
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def draw_all(self, plant: Plant, trends: Trends | None) -> None:
+        """Fills the trends of a page that has just started."""
+        self.trends, self._undrawn = trends, list(plant.areas) if trends else []
+
+    def start_due(self, plant: Plant) -> None:
+        now_s, busy = plant.now.monotonic, {name for name, _ in self._running}
+        for name, watch in plant.areas.items():
+            if len(self._running) >= AT_ONCE:
+                return
+            if name in busy or watch.is_settled or watch.framer.state.index is None:
+                continue
+            first_at, last_at = watch.framer.state.late_at
+            is_whole = now_s - last_at >= GATHER_S or now_s - first_at >= LONGEST_GATHER_S
+            if is_whole or watch.framer.state.late_from is None:
+                self._running.append((name, self._review(plant, watch)))
+        while self._undrawn and not self._running:
+            if (name := self._undrawn.pop()) in plant.areas:
+                self._running.append(("", self._draw(plant, plant.areas[name])))
+
+    def take_turn(self, plant: Plant) -> None:
+        """Call with the journal written and nothing left to collect."""
+        name, steps = self._running.popleft()
+        for _ in steps:
+            self._running.append((name, steps))
+            return
+        self.start_due(plant)
+
+    def abandon(self) -> None:
+        """The plant has been replaced. What was under way is still marked as due in it."""
+        self._running.clear()
+
+    def _review(self, plant: Plant, watch: AreaWatch) -> Iterator[None]:
+        state, period_s, index = watch.state, watch.area.period_s, watch.framer.state.index or 0
+        late_from = watch.begin_review()
+        stored = None
+        if late_from is not None and not state.is_rerun_due:
+            stored = self._checkpoints.evaluation_before(plant, watch.name, late_from)
+        first = index - round(watch.keep_s / period_s)
+        if state.is_rerun_due:
+            recent = index - min(round(RERUN_S / period_s), RERUN_FRAMES)
+            first = recent if late_from is None else min(recent, late_from)
+        start = checkpoint.decode_evaluation(stored.state) if stored else None
+        review = Review(watch, plant.leaks, start, stored.frame + 1 if stored else first)
+        # Stored again, it replaces the later ones, which lack the late readings.
+        self._checkpoints.keep_evaluation(
+            plant, watch.name, review.index - 1, review.evaluation()[1]
+        )
+        trend = self.trends.redraw(watch.name) if self.trends else None
+        for frames in self._catch_up(plant, watch, review):
+            if frames is None:
+                yield
+                continue
+            if trend:
+                trend.add(frames)
+            if frames and self._checkpoints.is_evaluation_due(plant, watch.name, review.last_frame):
+                self._checkpoints.keep_evaluation(plant, watch.name, *review.evaluation())
+        if review.is_current(plant.areas.get(watch.name), plant.leaks):
+            review.conclude(plant.leaks, late_from, watch.framer.present(plant.now))
+            if trend:
+                trend.finish()
+
+    def _draw(self, plant: Plant, watch: AreaWatch) -> Iterator[None]:
+        if self.trends and (index := watch.framer.state.index) is not None:
+            first = index - round(self.trends.reach_s(watch.name) / watch.area.period_s)
+            review, trend = (
+                Review(watch, plant.leaks, None, first, with_model=False),
+                self.trends.redraw(watch.name),
+            )
+            for frames in self._catch_up(plant, watch, review):
+                if frames is None:
+                    yield
+                else:
+                    trend.add(frames)
+            trend.finish()
+
+    def _catch_up(
+        self, plant: Plant, watch: AreaWatch, review: Review
+    ) -> Iterator[list[AreaFrame] | None]:
+        """Gives the frames as they are evaluated, and None where other work may have a turn."""
+        slots = {(watch.name, tag): slot for slot, tag in enumerate(watch.tags)}
+        period_s, is_last = watch.area.period_s, False
+        while not is_last and review.is_current(plant.areas.get(watch.name), plant.leaks):
+            end = watch.framer.state.index or 0
+            is_last = end - review.index <= LAST_FRAMES
+            span = (review.index - 0.5) * period_s, (end + 0.5) * period_s
+            for placed in in_time_order(self._journal.segments, slots, *span):
+                yield review.feed(placed, end)
+                if not is_last:
+                    yield None
+            yield review.reach(end)
