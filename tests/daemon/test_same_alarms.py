@@ -1,6 +1,6 @@
-"""The METEC readings give the same leak alarms in every format, unit and file form.
+"""A simulated pad's readings give the same leak alarms in every format, unit and file form.
 
-The first day is used. Set METEC_MINUTES=5010 for all of them.
+Set METEC_MINUTES to use so many of METEC's instead: there are 5010.
 """
 
 import copy
@@ -24,11 +24,12 @@ from plumewatch.site.tables import Tables
 from plumewatch.tables.series import read_series
 from tests.support.broker import wait_until
 from tests.support.daemon import Daemon
+from tests.support.pad import write_pad
 from tests.support.payloads import PRODUCERS
 from tests.support.sheets import FORMS, Form
 from tests.support.sites import write_site
 
-MINUTES = int(os.environ.get("METEC_MINUTES", 1440))
+MINUTES = int(os.environ.get("METEC_MINUTES", 0))
 YEAR = 365 * 86_400
 TOPIC = "alarm/pad/leak"
 
@@ -56,13 +57,16 @@ class Record(NamedTuple):
 
 
 @pytest.fixture(scope="module")
-def original(field_data):
-    site = field_data / "metec/site.toml"
+def original(request, tmp_path_factory):
+    if MINUTES:
+        site = request.getfixturevalue("field_data") / "metec/site.toml"
+    else:
+        site = write_pad(tmp_path_factory.mktemp("pad"))
     tags = load_site(site).tags
-    times, values = read_series(field_data / "metec/readings.csv", tags, Tables())
+    times, values = read_series(site.with_name("readings.csv"), tags, Tables())
     rows = zip(times.tolist(), values.tolist(), strict=True)
     named = [(stamp, dict(zip(tags, row, strict=True))) for stamp, row in rows]
-    return Record(tomllib.loads(site.read_text()), named[:MINUTES])
+    return Record(tomllib.loads(site.read_text()), named[: MINUTES or None])
 
 
 @pytest.fixture(scope="module")
@@ -226,6 +230,7 @@ def test_one_clock_a_year_ahead_changes_nothing(record, expected, tmp_path, tag)
 def test_a_source_that_sends_only_changes_gives_the_same_alarms(record, tmp_path, name):
     producer, (first, start) = PRODUCERS[name], record.rows[0]
     record.convert([d["tag"] for d in record.area["detectors"]], lambda ppm: round(ppm, 1))
+    expected = record.replay(tmp_path)
     held = {"on_change": True, "alive_s": 300} if name == "kepware" else {}
     record.site["inputs"] = [producer.input | held]
     sent = {}
@@ -235,6 +240,24 @@ def test_a_source_that_sends_only_changes_gives_the_same_alarms(record, tmp_path
         sent.update((tag, repr(value)) for tag, value in new.items())
         return producer.greet(start, first) * (stamp == first) + producer.publish(new, stamp)
 
-    expected = record.replay(tmp_path)
     assert any(alarm["source"] for alarm in expected)
     assert_alike(live(record, tmp_path, changes), expected)
+
+
+def test_an_export_of_changes_only_gives_the_same_alarms(record, tmp_path):
+    record.convert([d["tag"] for d in record.area["detectors"]], round_if_read)
+    expected = record.replay(tmp_path)
+    record.site["inputs"] = [PRODUCERS["kepware"].input | {"on_change": True, "alive_s": 300}]
+    last = {}
+    for _, values in record.rows:
+        values |= {tag: math.nan for tag, value in values.items() if last.get(tag) == value}
+        last |= {tag: value for tag, value in values.items() if value == value}
+    assert sum(math.isnan(values["W"]) for _, values in record.rows) > 0.9 * len(record.rows)
+    assert any(alarm["source"] for alarm in expected)
+    assert_alike(record.replay(tmp_path), expected)
+    assert "/blind" not in (tmp_path / "out").read_text()
+
+
+def round_if_read(ppm):
+    """An export of changes has no way to show a gap."""
+    return round(ppm) if ppm == ppm else 2

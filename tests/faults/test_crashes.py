@@ -8,8 +8,8 @@ from plumewatch.service import control
 from tests.faults import crashes
 from tests.faults.audit import assert_sound, audit, undisturbed
 from tests.faults.column import COLUMN, deploy, install_column, send_column
-from tests.faults.rig import Rig
-from tests.faults.yard import CYCLE, QUIET, Yard
+from tests.faults.rig import LAST_WORD, Rig
+from tests.faults.yard import CYCLE, GASES, QUIET, Yard
 from tests.support import surrogates
 from tests.support.broker import wait_until
 
@@ -22,16 +22,20 @@ def test_broker_restarts_and_cut_links_lose_no_alarm(tmp_path):
     assert_sound(crashes.outages(tmp_path, 3))
 
 
-def test_after_a_restart_in_mid_leak_the_alarm_stands_and_is_not_raised_again(tmp_path):
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_after_a_restart_in_mid_leak_every_message_equals_replays(tmp_path, how):
     with Rig(tmp_path, Yard(1)) as rig:
         rig.start()
         rig.send((QUIET + CYCLE) // 2)
         rig.consumer.wait_for("yard/leak")
-        rig.daemon.stop()
+        rig.daemon.stop(how)
         rig.send(20)
         rig.daemon.start()
         rig.finish()
-        assert rig.consumer.payloads("yard/leak")[0] == undisturbed(rig, "yard/leak")[0]
+        for name in ("leak", *(f"high/{tag}" for tag in GASES)):
+            heard = {a["id"]: a for a in rig.consumer.payloads(f"yard/{name}")}.values()
+            before_last_word = [alarm for alarm in heard if alarm.get("value") != LAST_WORD]
+            assert before_last_word == undisturbed(rig, f"yard/{name}")
         assert_sound(audit(rig))
 
         # The audit can fail.

@@ -10,7 +10,7 @@ from plumewatch.service import control
 from plumewatch.store.store import FILE
 from tests.faults import disk
 from tests.faults.column import COLUMN, install_column, send_column
-from tests.faults.rig import ROOT, Rig
+from tests.faults.rig import Rig
 from tests.faults.yard import Yard
 from tests.support import surrogates
 from tests.support.broker import wait_until
@@ -80,9 +80,10 @@ def test_a_corrupt_store_is_set_aside_and_the_daemon_runs_on(rig):
     rig.sound("D3")
     assert store.with_name(f"{FILE}.corrupt-1").read_bytes() == damaged
 
-    assert rig.retained()["yard/high/D2"]["active"]  # until it is removed, as the manual says
-    rig.broker.user("north").paho.publish(ROOT + "alarm/yard/high/D2", retain=True)
-    wait_until(lambda: "yard/high/D2" not in rig.retained())
+    rig.consumer.wait_for("yard/high/D2", lambda alarm: alarm["unconfirmed"])
+    assert rig.retained()["yard/high/D2"]["active"]
+    rig.sensors.publish("plant/D2", 0)
+    wait_until(lambda: not rig.retained()["yard/high/D2"]["active"])
 
 
 def test_a_full_outbox_sheds_predictions_then_samples_and_keeps_alarms(tmp_path):

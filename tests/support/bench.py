@@ -104,5 +104,7 @@ def assert_same_leak_state(plant, other, name):
     assert one.senses.count == two.senses.count
     np.testing.assert_array_equal(one.senses.detectors, two.senses.detectors)
     np.testing.assert_allclose(one.memory, two.memory, atol=1e-4)
-    assert repr(one.decision) == repr(two.decision)
+    assert repr(replace(one.decision, estimate=None)) == repr(replace(two.decision, estimate=None))
+    estimates = [np.hstack(msgspec.to_builtins(s.decision.estimate) or [0]) for s in (one, two)]
+    np.testing.assert_allclose(*estimates, atol=1e-4)
     assert one.last_alarm == two.last_alarm

@@ -9,12 +9,13 @@ import pytest
 
 from tests.support.broker import Broker, wait_until
 from tests.support.daemon import Daemon, copy_site, plumewatch, replay
+from tests.support.pad import write_pad
 from tests.support.station import Station, site_text
 
 
-def test_a_backlog_gives_exactly_the_alarms_of_replay(tmp_path, broker, field_data, mosquitto):
-    site = copy_site(field_data / "metec/site.toml", tmp_path, broker.port)
-    readings = field_data / "metec/readings.csv"
+def test_a_backlog_gives_exactly_the_alarms_of_replay(tmp_path, broker, mosquitto):
+    site = copy_site(write_pad(tmp_path), tmp_path, broker.port)
+    readings = tmp_path / "readings.csv"
     expected = [line for line in replay(site, readings) if "/alarm/" in line[0]]
     client = broker.client("plumewatch/#")
     with Daemon(site):
@@ -28,9 +29,9 @@ def test_a_backlog_gives_exactly_the_alarms_of_replay(tmp_path, broker, field_da
                 client.publish(f"plant/{tag}", {"value": float(cell), "time": stamp})
     client.flush()
     with Daemon(site):
-        client.wait_for("metec/status", lambda status: status["frames"] >= len(rows) - 1)
+        client.wait_for("pad/status", lambda status: status["frames"] >= len(rows) - 1)
     heard = [(m.topic, json.loads(m.payload)) for m in client.received if "/alarm/" in m.topic]
-    assert sum(topic.endswith("/leak") for topic, _ in expected) > 10
+    assert sum(topic.endswith("/leak") for topic, _ in expected) >= 4  # two leaks come and go
     assert sorted(heard, key=lambda line: line[0]) == sorted(expected, key=lambda line: line[0])
 
 
