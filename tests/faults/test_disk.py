@@ -1,4 +1,5 @@
 import subprocess
+import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -82,8 +83,9 @@ def test_a_corrupt_store_is_set_aside_and_the_daemon_runs_on(rig):
 
     rig.consumer.wait_for("yard/high/D2", lambda alarm: alarm["unconfirmed"])
     assert rig.retained()["yard/high/D2"]["active"]
-    rig.sensors.publish("plant/D2", 0)
-    wait_until(lambda: not rig.retained()["yard/high/D2"]["active"])
+    for frames in range(1, 5):
+        rig.sensors.publish("plant/D2", {"value": 0, "time": time.time() + 60 * frames})
+    rig.consumer.wait_for("yard/high/D2", lambda alarm: not alarm["active"])
 
 
 def test_a_full_outbox_sheds_predictions_then_samples_and_keeps_alarms(tmp_path):

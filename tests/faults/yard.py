@@ -64,13 +64,14 @@ class Yard:
             for n in range(cycles)
         ]
         heading = 0.3 * np.sin(np.arange(self.frames) / 3)
+        speed = 3 + 0.3 * np.sin(np.arange(self.frames) / 7)  # one that never changes has frozen
         each = np.ones(len(DETECTORS))
         scenario = simulate(
             seed,
             Layout("methane", period, DETECTORS, SOURCES, coarse=False),
             self.frames,
             releases=self.releases,
-            wind=3 * np.column_stack([np.cos(heading), np.sin(heading)]),
+            wind=speed[:, None] * np.column_stack([np.cos(heading), np.sin(heading)]),
             instruments=Instruments(0.05 * each, 0 * each, 0 * each, np.inf * each, ambient=2.0),
             physics=textbook,
             faults=False,

@@ -1,7 +1,7 @@
 """Keeps the recent past of every area and surrogate, within one budget of memory."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol, TypeVar
@@ -10,6 +10,7 @@ import msgspec
 
 from plumewatch.core.frames import AreaFrame
 from plumewatch.core.plant import Results
+from plumewatch.core.records import Kind, Result
 from plumewatch.messages.alarms import Alarm
 from plumewatch.messages.base import Message, Publication
 from plumewatch.messages.leak import LeakAlarm
@@ -117,19 +118,39 @@ class SurrogatePast:
             del self.models[: -self.predictions.room // 8]
         self.latest = frame
 
+    def restore(self, results: list[Result]) -> None:
+        """Puts what the journal has before what was drawn live."""
+        found = defaultdict[int, dict[float, dict[str, float]]](dict)
+        for time, kind, output, value in results:
+            found[kind].setdefault(time, {})[self._outputs[output].tag] = value
+        predictions, samples = self.predictions.blank(), self.samples.blank()
+        for time, values in found[Kind.PREDICTED].items():
+            predictions.append(time, [values.get(each.tag, math.nan) for each in self._outputs])
+        for time, measured in found[Kind.MEASURED].items():
+            samples.insert(time, self._sample_row(measured, found[Kind.RAW].get(time, {})))
+        for live, earlier in zip(self.trends, (predictions, samples), strict=True):
+            earlier.replace_with(live)
+            live.replace_with(earlier)
+
     def _take_sample(self, sample: Sample) -> None:
+        self.samples.insert(sample.time.timestamp(), self._sample_row(sample.measured, sample.raw))
+        for output in self._outputs:
+            if (measured := sample.measured.get(output.tag)) is not None:
+                error = abs(measured - sample.raw[output.tag])
+                self.references[output.tag] += 1
+                self.breaches[output.tag] += error > output.allowed_error(measured)
+
+    def _sample_row(self, references: dict[str, float], raws: dict[str, float]) -> list[float]:
         row = [0.0]
         for output in self._outputs:
-            measured, raw = sample.measured.get(output.tag), sample.raw[output.tag]
+            measured, raw = references.get(output.tag), raws.get(output.tag, math.nan)
             if measured is None:
                 row += [math.nan] * 3
                 continue
             error, allowed = abs(measured - raw), output.allowed_error(measured)
-            self.references[output.tag] += 1
-            self.breaches[output.tag] += error > allowed
             row[0] = max(row[0], error / allowed if allowed else math.inf)
             row += [measured, raw, allowed]
-        self.samples.insert(sample.time.timestamp(), row)
+        return row
 
 
 Past = TypeVar("Past", AreaPast, SurrogatePast)

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from plumewatch.core.plant import Plant, Results
+from plumewatch.core.records import Result
 from plumewatch.errors import UserError
 from plumewatch.messages.status import Status
 from plumewatch.page import views
@@ -74,8 +75,11 @@ class StatusPage:
     def redraw(self, name: str) -> Redrawn:
         return self._past().redraw(name)
 
-    def reach_s(self, name: str) -> float:
-        return LIVE.reach_s(self._daemon.plant.areas[name].area.period_s)
+    def restore(self, name: str, results: list[Result]) -> None:
+        self._past().surrogates[name].restore(results)
+
+    def reach_s(self, period_s: float) -> float:
+        return LIVE.reach_s(period_s)
 
     def move(self, http: Http) -> None:
         """Keeps the trends."""

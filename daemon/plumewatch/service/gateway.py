@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from plumewatch.core import checkpoint
 from plumewatch.core.plant import Plant, Results
+from plumewatch.core.records import result_records
 from plumewatch.errors import UserError
 from plumewatch.readings import Now
 from plumewatch.service.checkpoints import Checkpoints
@@ -71,6 +72,7 @@ class Gateway:
         for error in self.plant.take_errors()[-1:]:
             self._report_error(error, now)
         results = self.pipeline.collect()
+        self._journal.append(list(result_records(results.publications, self._outputs)))
         self.checkpoints.post(self.plant, results.publications)
         self.tally.count(results.publications)
         self.checkpoints.keep(self.pipeline, now)
@@ -120,6 +122,11 @@ class Gateway:
     def _resume(self, now: Now) -> None:
         plant, settings = self.plant, self.plant.site.gateway
         plant.resume(now)
+        numbers = {channel: number for number, channel in enumerate(plant.channels)}
+        self._outputs = {
+            each.name: {tag: numbers[each.name, tag] for tag in each.output_tags}
+            for each in plant.site.surrogates
+        }
         limits = settings.journal_days, settings.journal_mb
         self._journal.configure(plant.channels, *limits, plant.now.monotonic)
 

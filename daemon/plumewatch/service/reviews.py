@@ -7,11 +7,13 @@ from typing import Protocol
 from plumewatch.core import checkpoint
 from plumewatch.core.frames import AreaFrame
 from plumewatch.core.plant import Plant
+from plumewatch.core.records import Result
 from plumewatch.core.review import Review
 from plumewatch.core.watches.area import AreaWatch
+from plumewatch.core.watches.surrogate import SurrogateWatch
 from plumewatch.service.checkpoints import Checkpoints
 from plumewatch.store.journal import Journal
-from plumewatch.store.journal_reader import in_time_order
+from plumewatch.store.journal_reader import in_time_order, results_since
 
 GATHER_S, LONGEST_GATHER_S = 1.0, 10.0  # a queue of late readings is given time to arrive whole
 RERUN_S, RERUN_FRAMES = 86_400.0, 20_000  # the recent journal is the shorter of these
@@ -28,7 +30,8 @@ class Trend(Protocol):
 
 class Trends(Protocol):
     def redraw(self, name: str) -> Trend: ...
-    def reach_s(self, name: str) -> float: ...
+    def restore(self, name: str, results: list[Result]) -> None: ...
+    def reach_s(self, period_s: float) -> float: ...
 
 
 class Reviews:
@@ -43,7 +46,7 @@ class Reviews:
 
     def draw_all(self, plant: Plant, trends: Trends | None) -> None:
         """Fills the trends of a page that has just started."""
-        self.trends, self._undrawn = trends, list(plant.areas) if trends else []
+        self.trends, self._undrawn = trends, list(plant.watches) if trends else []
 
     def start_due(self, plant: Plant) -> None:
         now_s, busy = plant.now.monotonic, {name for name, _ in self._running}
@@ -59,6 +62,8 @@ class Reviews:
         while self._undrawn and not self._running:
             if (name := self._undrawn.pop()) in plant.areas:
                 self._running.append(("", self._draw(plant, plant.areas[name])))
+            elif name in plant.surrogates:
+                self._running.append(("", self._restore(plant.surrogates[name])))
 
     def take_turn(self, plant: Plant) -> None:
         """Call with the journal written and nothing left to collect."""
@@ -104,7 +109,7 @@ class Reviews:
 
     def _draw(self, plant: Plant, watch: AreaWatch) -> Iterator[None]:
         if self.trends and (index := watch.framer.state.index) is not None:
-            first = index - round(self.trends.reach_s(watch.name) / watch.area.period_s)
+            first = index - round(self.trends.reach_s(watch.area.period_s) / watch.area.period_s)
             review, trend = (
                 Review(watch, plant.leaks, None, first, with_model=False),
                 self.trends.redraw(watch.name),
@@ -115,6 +120,17 @@ class Reviews:
                 else:
                     trend.add(frames)
             trend.finish()
+
+    def _restore(self, watch: SurrogateWatch) -> Iterator[None]:
+        if self.trends and watch.framer.state.index is not None:
+            since = watch.framer.state.time - self.trends.reach_s(watch.framer.period_s)
+            tags = watch.channels[len(watch.tags) :]
+            outputs = {(watch.name, tag): n for n, tag in enumerate(tags)}
+            results = []
+            for some in results_since(self._journal.segments, outputs, since):
+                results += some
+                yield
+            self.trends.restore(watch.name, results)
 
     def _catch_up(
         self, plant: Plant, watch: AreaWatch, review: Review

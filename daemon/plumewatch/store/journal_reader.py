@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plumewatch.core.records import CHANNELS, Channel, Kind, Placed
+from plumewatch.core.records import CHANNELS, Channel, Kind, Placed, Result
 from plumewatch.readings import LAST_STAMP
 from plumewatch.store.journal import CHUNK, Position, Records, Segment
 
@@ -86,6 +86,15 @@ def in_time_order(
             yield list(zip(*(column.tolist() for column in columns), strict=True))
 
 
+def results_since(
+    segments: Sequence[Segment], outputs: Mapping[Channel, int], since: float
+) -> Iterator[list[Result]]:
+    """A surrogate's, in the order that they were made."""
+    for chunk in _chunks(segments, outputs, since):
+        rows = _rows(chunk, of_results=True)
+        yield rows[rows["time"] >= since][["time", "kind", "slot", "value"]].tolist()
+
+
 def _chunks(
     segments: Sequence[Segment], slots: Mapping[Channel, int], since: float
 ) -> Iterator[_Chunk]:
@@ -105,7 +114,7 @@ def _chunks(
             yield _Chunk(0.0, number, segment, first, min(CHUNK, length - first), wanted)
 
 
-def _rows(chunk: _Chunk) -> Records:
+def _rows(chunk: _Chunk, of_results: bool = False) -> Records:
     try:
         records = chunk.segment.read(chunk.first, chunk.length)
     except _UNREADABLE:
@@ -116,7 +125,7 @@ def _rows(chunk: _Chunk) -> Records:
     if len(records) == CHUNK:
         chunk.segment.newest[chunk.first] = float(records["time"][is_placed].max(initial=0.0))
     slots = chunk.slots.take(channels, mode="clip")
-    chosen = np.flatnonzero(is_placed & (slots >= 0))
+    chosen = np.flatnonzero(is_placed & (slots >= 0) & ((kinds >= Kind.PREDICTED) == of_results))
     rows = np.empty(len(chosen), _ROW)
     rows["time"], rows["value"] = records["time"][chosen], records["value"][chosen]
     rows["slot"], rows["kind"], rows["order"] = (

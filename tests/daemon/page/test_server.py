@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+from base64 import b64decode
 from contextlib import ExitStack
 
 import numpy as np
@@ -13,6 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from plumewatch.page.listener import MAX_CONNECTIONS
 from plumewatch_export.embedded_broker import free_port, wait_for_port
+from tests.faults import column
+from tests.support import surrogates
 from tests.support.broker import Broker, wait_until
 from tests.support.daemon import Daemon
 from tests.support.page import MODULE, Gateway, area_rows, get, leak_rows, module_site
@@ -129,6 +132,25 @@ def test_a_taken_port_stops_no_alarm_and_trends_outlive_a_move(broker, tmp_path)
         assert json.loads(get(moved, "/api/area?name=module").body)["readings"]["times"]
         with pytest.raises(ConnectionRefusedError):
             get(gateway.port, "/")
+
+
+def test_trends_come_back_from_the_journal_after_a_kill(broker, tmp_path):
+    column.install_column(tmp_path)
+    with Gateway(broker, tmp_path, module_site() + column.COLUMN) as gateway:
+
+        def trends():
+            area = json.loads(get(gateway.port, "/api/area?name=module").body)
+            model = json.loads(get(gateway.port, "/api/surrogate?name=column").body)
+            return area["readings"], model["predictions"], model["samples"]
+
+        (area,), (surrogate,) = gateway.site.areas, gateway.site.surrogates
+        gateway.send(area, area_rows(area, 20))
+        gateway.send(surrogate, surrogates.plant(20), column.TAGS)
+        wait_until(lambda: all(len(b64decode(each["times"])) == 8 * 20 for each in trends()))
+        before = trends()
+        gateway.stop(signal.SIGKILL)
+        gateway.start()
+        wait_until(lambda: trends() == before)
 
 
 def test_without_http_nothing_of_the_page_is_loaded(broker, tmp_path):
