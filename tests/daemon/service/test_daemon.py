@@ -3,14 +3,17 @@ import json
 import os
 import signal
 import socket
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
 from tests.support.broker import Broker, wait_until
 from tests.support.daemon import Daemon, copy_site, plumewatch, replay
 from tests.support.pad import write_pad
+from tests.support.payloads import PRODUCERS
+from tests.support.sites import toml
 from tests.support.station import Station, site_text
+from tests.support.timeline import QUIET
 
 
 def test_a_backlog_gives_exactly_the_alarms_of_replay(tmp_path, broker, mosquitto):
@@ -110,3 +113,36 @@ def test_systemd_hears_that_it_is_ready_alive_and_stopping(tmp_path, broker):
             assert b"WATCHDOG=1" in words
             station.process.terminate()
             assert b"STOPPING=1" in words
+
+
+def test_replay_reads_the_journal_of_a_running_daemon(tmp_path, broker):
+    with Station(tmp_path, broker) as station:
+        station.play(3)
+        raised = station.raise_high()
+        station.play(3)
+        station.client.wait_for("yard/high/A", lambda alarm: not alarm["active"])
+        found = replay(station.site, tmp_path / "state")
+        after = datetime.fromtimestamp(station.stamp, UTC).isoformat()
+        nothing = station.operate("replay", tmp_path / "state", "--from", after)
+    assert [alarm for _, alarm in found] == station.client.payloads("yard/high/A")
+    assert found[0][1] == raised
+    assert nothing.returncode
+    assert "no readings of this site for that time" in nothing.stderr
+
+
+def test_sparkplug_data_by_alias_that_was_queued_during_a_restart_is_read(tmp_path, broker):
+    producer, station = PRODUCERS["sparkplug"], Station(tmp_path, broker)
+    text = station.site.read_text().replace(
+        '{ topic = "plant/#", format = "json" }', toml(producer.input)
+    )
+    station.site.write_text(text)
+    with station:
+        for message in producer.greet(QUIET, station.stamp):
+            station.client.publish(*message)
+        station.client.wait_for("test/status", lambda status: status["readings"])
+        station.stop()
+        for message in producer.publish({"A": 500.0}, station.stamp + 1):
+            station.client.publish(*message)
+        station.client.flush()
+        station.start()
+        assert station.client.wait_for("yard/high/A")["value"] == 500
