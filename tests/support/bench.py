@@ -12,7 +12,7 @@ from plumewatch.messages.commands import Command
 from plumewatch.models.files import load_models
 from plumewatch.readings import Now
 from plumewatch.service.gateway import Gateway
-from tests.support.ring import START
+from tests.support.ring import START, readings_of
 
 
 class Bench:
@@ -89,6 +89,20 @@ class Bench:
         if self.plant.troubles():
             assert not any("internal error" in text for text in self.plant.troubles())
         return self
+
+
+def rows_of(table, first=0):
+    return [readings_of(row, START + 60 * n) for n, row in enumerate(table, first)]
+
+
+def play(bench, rows, without=()):
+    for row in rows:
+        bench.send(reading for reading in row if reading[0] not in without).wait(60, step=20)
+    return bench
+
+
+def only(rows, tags):
+    return [reading for row in rows for reading in row if reading[0] in tags]
 
 
 def replayed(site, batches):

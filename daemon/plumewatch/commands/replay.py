@@ -75,7 +75,7 @@ def run(args: Namespace) -> None:
     recording: Recording | JournalRecording
     held: list[str] = []
     if args.readings.is_dir():
-        recording = JournalRecording(args.readings, plant.channels, args.since, args.until)
+        recording = JournalRecording(args.readings, plant, args.since, args.until)
     elif args.since or args.until:
         raise UserError(
             "--from and --to apply to a journal. Give the state folder, or leave them out."

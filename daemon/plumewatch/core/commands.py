@@ -82,7 +82,8 @@ def _close(
     _require_reason(command)
     leaks.watches[watch.name].close(watch.working)
     if (index := watch.state.panel.index) is not None:
-        watch.state.closes = [*watch.state.closes[1 - MAX_CLOSES :], index]
+        end = (index + 1) * watch.area.period_s
+        watch.state.closes = [*watch.state.closes[1 - MAX_CLOSES :], end]
     text = f"Closed by {command.who}, who checked the area: {command.why}"
     closed = LeakAlarm(time=utc(now.wall), active=False, message=text)
     watch.book.report(watch.leak_topic, closed, is_seen=True)

@@ -47,6 +47,13 @@ class Review:
         self._panel = watch.panel_for(start.panel if start else PanelState())
         self._leaks = leaks.copy_for(watch.name, start.leak if start else None)
         self._frame: Frame | None = None
+        self._start = index * self._area.period_s
+        self._passed = self._start + self._area.period_s / 2  # closes before this are done
+        if not start and (live := watch.state.panel.holds) and (held := self._panel.state.holds):
+            # A value that has not changed since lies further back in the journal.
+            steady = [s for s in live.values if watch.framer.state.newest[s] < self._start]
+            held.values = {slot: live.values[slot] for slot in steady}
+            held.until = {slot: live.until.get(slot, -math.inf) for slot in steady}
         self._with_model = with_model
         self._first_start = math.inf
         self._episodes: list[_Episode] = []
@@ -56,6 +63,11 @@ class Review:
     @property
     def last_frame(self) -> int | None:
         return self._panel.state.index
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the journal has all the readings that the live evaluation has had."""
+        return self._start >= self._watch.state.whole_from
 
     def is_current(self, watch: AreaWatch | None, leaks: LeakMonitor) -> bool:
         """False after a reload, a new model or a step of the area's clocks."""
@@ -105,9 +117,6 @@ class Review:
         was_rerun = watch.end_review()
         if self._panel.state.index is None:  # the journal has nothing to go by
             return
-        watch.state.panel, watch.panel = self._panel.state, self._panel
-        leaks.watches[watch.name] = found
-        watch.report_health(time)
         late_s = math.inf if late_from is None else late_from * self._area.period_s
         for start, latest, cleared in self._episodes:
             end = cleared.time.timestamp() if cleared else -math.inf
@@ -115,6 +124,14 @@ class Review:
                 watch.book.report_past(topic, _dated(latest, start, cleared), cleared)
         entry, alarm = watch.book.entries.get(topic), found.state.last_alarm
         shown = entry.condition if entry and isinstance(entry.condition, LeakAlarm) else None
+        if not self.is_whole:  # it can only add a leak that was not known
+            start = max(self._episodes[-1].start, self._start) if self._episodes else 0.0
+            if not (alarm and alarm.active) or watch.book.was_active(topic, start, math.inf):
+                return
+            found.state.is_carried = True
+        watch.state.panel, watch.panel = self._panel.state, self._panel
+        leaks.watches[watch.name] = found
+        watch.report_health(time)
         if alarm and alarm.active:
             if not (shown and shown.active):
                 start = self._episodes[-1].start
@@ -136,14 +153,19 @@ class Review:
         for frame in frames:
             checked = self._panel.take(frame, watch.inhibited_in(frame.index))
             waiting += [each.area_frame for each in checked if each.area_frame]
-            if frame.index in watch.state.closes or frame is frames[-1]:
+            is_closed = self._has_passed_a_close(frame)
+            if is_closed or frame is frames[-1]:
                 self._note(alarm for _, alarm in self._leaks.evaluate(waiting * self._with_model))
                 evaluated, waiting = evaluated + waiting, []
-            if frame.index in watch.state.closes:
+            if is_closed:
                 self._leaks.watches[watch.name].close(working=())
                 self._episodes = [each for each in self._episodes if each.cleared]
         self._first_start = min([self._first_start, *(frame.start for frame in evaluated[:1])])
         return evaluated
+
+    def _has_passed_a_close(self, frame: Frame) -> bool:
+        before, self._passed = self._passed, (frame.index + 1.5) * self._area.period_s
+        return any(before <= each < self._passed for each in self._watch.state.closes)
 
     def _note(self, alarms: Iterable[LeakAlarm]) -> None:
         episodes = self._episodes

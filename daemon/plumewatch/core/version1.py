@@ -10,7 +10,7 @@ from plumewatch.core.alarms.book import Entry
 from plumewatch.core.alarms.set_points import Excess
 from plumewatch.core.checkpoint import Checkpoint
 from plumewatch.core.framing.cells import Frame
-from plumewatch.core.framing.framer import FramerState
+from plumewatch.core.framing.state import FramerState
 from plumewatch.core.instruments.health import Gap, Health
 from plumewatch.core.instruments.panel import PanelState
 from plumewatch.core.instruments.samples import Samples

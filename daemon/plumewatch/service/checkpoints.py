@@ -88,7 +88,10 @@ class Checkpoints:
                     plant, (p for p in found if p.message.DELIVERY != DeliveryClass.PREDICTION)
                 )
         for name, watch in plant.areas.items():
-            watch.state.is_rerun_due |= name not in checkpoints and bool(journal.segments)
+            stored = checkpoints.get(name)
+            watch.state.is_rerun_due |= not stored and bool(journal.segments)
+            if stored and not (stored.position and journal.has(stored.position[0])):
+                watch.note_hole(plant.now)
         plant.reset_counts()
 
     def post(self, plant: Plant, publications: Iterable[Publication]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Protocol
 
 from plumewatch.core import checkpoint
@@ -49,6 +50,8 @@ class Reviews:
         self.trends, self._undrawn = trends, list(plant.watches) if trends else []
 
     def start_due(self, plant: Plant) -> None:
+        if self._journal.failure:  # the live evaluation is then the only whole one
+            return
         now_s, busy = plant.now.monotonic, {name for name, _ in self._running}
         for name, watch in plant.areas.items():
             if len(self._running) >= AT_ONCE:
@@ -87,21 +90,26 @@ class Reviews:
         if state.is_rerun_due:
             recent = index - min(round(RERUN_S / period_s), RERUN_FRAMES)
             first = recent if late_from is None else min(recent, late_from)
+        if not (stored or state.is_rerun_due or self._journal.has_its_beginning):
+            state.whole_from = max(state.whole_from, (first + 1) * period_s)
         start = checkpoint.decode_evaluation(stored.state) if stored else None
         review = Review(watch, plant.leaks, start, stored.frame + 1 if stored else first)
-        # Stored again, it replaces the later ones, which lack the late readings.
-        self._checkpoints.keep_evaluation(
-            plant, watch.name, review.index - 1, review.evaluation()[1]
-        )
-        trend = self.trends.redraw(watch.name) if self.trends else None
-        for frames in self._catch_up(plant, watch, review):
-            if frames is None:
-                yield
-                continue
-            if trend:
-                trend.add(frames)
-            if frames and self._checkpoints.is_evaluation_due(plant, watch.name, review.last_frame):
-                self._checkpoints.keep_evaluation(plant, watch.name, *review.evaluation())
+        trend = self.trends.redraw(watch.name) if self.trends and review.is_whole else None
+        keep = partial(self._checkpoints.keep_evaluation, plant, watch.name)
+        # The evaluation just before the late readings replaces the later ones, which lack them.
+        # On a slow link, the next review starts from it.
+        for end in (max(review.index, late_from or review.index), None):
+            for frames in self._catch_up(plant, watch, review, end):
+                if frames is None:
+                    yield
+                    continue
+                if trend:
+                    trend.add(frames)
+                is_due = self._checkpoints.is_evaluation_due(plant, watch.name, review.last_frame)
+                if frames and is_due and review.is_whole:
+                    keep(*review.evaluation())
+            if end and review.is_whole and review.is_current(watch, plant.leaks):
+                keep(review.index - 1, review.evaluation()[1])
         if review.is_current(plant.areas.get(watch.name), plant.leaks):
             review.conclude(plant.leaks, late_from, watch.framer.present(plant.now))
             if trend:
@@ -133,13 +141,13 @@ class Reviews:
             self.trends.restore(watch.name, results)
 
     def _catch_up(
-        self, plant: Plant, watch: AreaWatch, review: Review
+        self, plant: Plant, watch: AreaWatch, review: Review, until: int | None = None
     ) -> Iterator[list[AreaFrame] | None]:
         """Gives the frames as they are evaluated, and None where other work may have a turn."""
         slots = {(watch.name, tag): slot for slot, tag in enumerate(watch.tags)}
         period_s, is_last = watch.area.period_s, False
         while not is_last and review.is_current(plant.areas.get(watch.name), plant.leaks):
-            end = watch.framer.state.index or 0
+            end = until or watch.framer.state.index or 0
             is_last = end - review.index <= LAST_FRAMES
             span = (review.index - 0.5) * period_s, (end + 0.5) * period_s
             for placed in in_time_order(self._journal.segments, slots, *span):

@@ -95,6 +95,13 @@ class Journal:
         self._keep_s = self._limit_bytes = self._flushed_at = self._opened_at = 0.0
         self._is_flushed = True
 
+    @property
+    def has_its_beginning(self) -> bool:
+        return self.has(1)
+
+    def has(self, segment: int) -> bool:
+        return any(each.number == segment for each in self.segments)
+
     def configure(
         self, channels: list[Channel], days: float, megabytes: float, now_s: float
     ) -> None:

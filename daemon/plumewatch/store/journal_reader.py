@@ -58,24 +58,32 @@ def in_time_order(
     only those whose times overlap are in memory together.
     """
     chunks: list[_Chunk] = []
-    owners, stepped = {slot: owner for (owner, _), slot in slots.items()}, dict[str, int]()
+    owners = {slot: owner for (owner, _), slot in slots.items()}
+    stepped: dict[str, tuple[int, float]] = {}  # an owner's last step, and where its time began
     for chunk in _chunks(segments, slots, since):
         rows = _rows(chunk)
         if len(steps := np.flatnonzero(rows["kind"] == Kind.STEP)):
-            stepped |= {owners[slot]: order for _, order, slot, _, _ in rows[steps].tolist()}
+            stepped |= {owners[s]: (order, np.inf) for _, order, s, _, _ in rows[steps].tolist()}
+        for owner, (order, begins) in stepped.items():
+            is_its = np.isin(rows["slot"], [slot for slot in owners if owners[slot] == owner])
+            stepped[owner] = (
+                order,
+                rows["time"][is_its & (rows["order"] > order)].min(initial=begins),
+            )
         times = rows["time"][(rows["time"] >= since) & (rows["time"] < until)]
         if len(times):
             chunks.append(chunk._replace(oldest=times.min()))
         yield []
     chunks.sort(key=lambda chunk: chunk[:2])
-    # What came before an owner's clocks stepped is of another timeline.
-    firsts = np.array(
-        [stepped.get(owners.get(s, ""), -1) for s in range(max(owners, default=0) + 1)]
-    )
+    # Where clocks have stepped back, the new timeline replaces the old one.
+    by_slot = (stepped.get(owners.get(s, ""), (-1, 0.0)) for s in range(max(owners, default=0) + 1))
+    firsts, beginnings = np.array(list(by_slot)).T
     waiting = np.empty(0, _ROW)
     for n, chunk in enumerate(chunks):
         rows = _rows(chunk)
-        rows = rows[rows["order"] > firsts[rows["slot"]]]
+        rows = rows[
+            (rows["order"] > firsts[rows["slot"]]) | (rows["time"] < beginnings[rows["slot"]])
+        ]
         rows = np.concatenate([waiting, rows[(rows["time"] >= since) & (rows["time"] < until)]])
         is_due = rows["time"] < (chunks[n + 1].oldest if n + 1 < len(chunks) else np.inf)
         due, waiting = _without_moved(rows[is_due]), rows[~is_due]

@@ -15,27 +15,14 @@ from plumewatch.messages.alarms import HighAlarm
 from plumewatch.messages.leak import LeakAlarm
 from plumewatch.readings import HOLD
 from plumewatch.site.inputs import Input
+from plumewatch.store.recording import JournalRecording
 from plumewatch.store.store import FILE
 from tests.faults import escapes
-from tests.support.bench import Bench, assert_same_leak_state, replayed
+from tests.support.bench import Bench, assert_same_leak_state, only, play, replayed, rows_of
 from tests.support.ring import START, TAGS, readings_of, ring_site
 from tests.support.ring_tables import leaking, quiet
 
 HOUR, DOWNWIND = 60, ("D1", "D2", "D3")
-
-
-def rows_of(table, first=0):
-    return [readings_of(row, START + 60 * n) for n, row in enumerate(table, first)]
-
-
-def play(bench, rows, without=()):
-    for row in rows:
-        bench.send(reading for reading in row if reading[0] not in without).wait(60, step=20)
-    return bench
-
-
-def only(rows, tags):
-    return [reading for row in rows for reading in row if reading[0] in tags]
 
 
 def gists(alarms):
@@ -308,3 +295,13 @@ def test_a_held_value_lasts_as_long_as_its_hold_and_through_a_review(tmp_path):
     )
     assert bench.plant.areas["ring"].state.panel.holds.values[1] == 1
     assert bench.wait(600).on("blind")[-1]["active"]
+
+
+def test_a_journal_replay_from_a_later_time_keeps_held_values(tmp_path):
+    held = Input(topic="p/#", format="json", on_change=True, alive_topic="s", alive_payload="on")
+    bench, rows = Bench(replace(ring_site(), inputs=(held,)), tmp_path), rows_of(quiet(HOUR))
+    play(bench, rows[:1]).send((HOLD + tag, np.inf, None) for tag in TAGS[:8])
+    play(bench, rows[1:], without=TAGS[:8])
+    recording = JournalRecording(tmp_path / "state", bench.plant, START + 1800, None)
+    plant, published = replayed(bench.site, recording)
+    assert (plant.frames, published) == (30, [])

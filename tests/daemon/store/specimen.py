@@ -47,7 +47,7 @@ def specimen(folder):
         plant.ingest([(t, v, at - 60 * LEAD) for t, v, at in yard.readings(frame + LEAD)], NOW)
         plant.ingest(column_readings(frame) if frame >= FRAMES - 20 else [], NOW)
     plant.ingest([("D0", 900.0, yard.stamp(FRAMES))], NOW)
-    plant.collect()
+    gateway.pipeline.collect()
     for action, target, seconds in (
         ("ack", "yard/leak", None),
         ("shelve", "yard/high/D0", 3600),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from plumewatch.core.alarms.states import ACTIVE_STATES, PRIORITIES, after
 from plumewatch.core.timers import Timer
 from plumewatch.errors import UserError
-from plumewatch.messages.alarms import Alarm, AlarmState
+from plumewatch.messages.alarms import Alarm, AlarmState, HighAlarm
 from plumewatch.messages.base import Publication, message_id
 from plumewatch.readings import Now, utc
 from plumewatch.site.schema import Site
@@ -25,6 +25,12 @@ class Entry(Struct, array_like=True):
     state: AlarmState = "normal"  # goes on changing under a shelf
     shelf: Timer | None = None
     spans: list[tuple[float, float]] = field(default_factory=list)  # when the condition held
+
+
+def _is_worse(alarm: Alarm, shown: Alarm) -> bool:
+    if isinstance(alarm, HighAlarm) and isinstance(shown, HighAlarm):
+        return alarm.value >= 2 * shown.value  # any rise would make a ramp chatter
+    return bool(alarm.subjects() - shown.subjects())
 
 
 class AlarmBook:
@@ -67,7 +73,7 @@ class AlarmBook:
         """A condition that was over when it was found. It stays active until it is acknowledged."""
         entry, span = self.open(topic, raised), (raised.time.timestamp(), cleared.time.timestamp())
         present, spans = entry.condition, [span, *entry.spans[1 - MAX_SPANS :]]
-        if entry.state != "latched" or raised.subjects() - entry.published.subjects():
+        if entry.state != "latched" or _is_worse(raised, entry.published):
             entry.condition, entry.state = raised, after(entry.state, "raise")
             self._publish(topic, entry)
             self.report(topic, present if present.active else cleared, latch=True)

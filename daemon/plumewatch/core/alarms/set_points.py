@@ -71,7 +71,7 @@ class SetPoint:
         if at <= newest and self._book.was_active(self.topic, at, at):
             return
         alarm = self._alarm(True, value, at, is_late)
-        if at // period_s < newest // period_s:  # later frames are under the set point
+        if is_late and at // period_s < newest // period_s:  # later frames are under it
             self._book.report_past(self.topic, alarm, self._alarm(False, value, at + 1e-3))
         else:
             self._excesses[self.topic] = Excess(at, is_late)

@@ -16,13 +16,13 @@ Invariants:
 
 import math
 from statistics import median_low
-from typing import Self
 
 from msgspec import Struct, field
 
 from plumewatch.core.framing.cells import Frame, cell_limit, put
-from plumewatch.core.framing.clocks import Clocks, Doubt
-from plumewatch.core.framing.deliveries import ONE_DELIVERY_S, Deliveries
+from plumewatch.core.framing.clocks import Doubt
+from plumewatch.core.framing.deliveries import ONE_DELIVERY_S
+from plumewatch.core.framing.state import FramerState
 from plumewatch.readings import Now
 
 GRACE = 0.5  # of a period
@@ -34,33 +34,6 @@ BEGINNING_FRAMES = 2000  # a first reading further than this behind the others i
 STEP_FRAMES, STEP_S = 2, 30.0  # when only late readings come for both, the clocks have stepped back
 WILD_S = 30 * 86_400.0  # a timestamp so far beyond the tag's next one is forgotten
 BEHIND_PER_TAG = 2000  # readings that are kept for that case
-
-
-class FramerState(Struct):
-    """Lists are by slot. Names that end in `_at` are monotonic times."""
-
-    newest: list[float]  # place in time
-    gaps_s: list[float]  # from the reading before that
-    deliveries: Deliveries
-    heard_at: float  # anything new: a repeated timestamp is no sign of life
-    clocks: Clocks = field(default_factory=Clocks)
-    open: dict[int, Frame] = field(default_factory=dict)
-    index: int | None = None  # None until the area has a time
-    time: float = -math.inf
-    moved_at: float = 0.0
-    ahead: int = 0  # readings beyond the next frame, since the time was last settled
-    ahead_at: float = 0.0  # the first of them
-    behind: list[tuple[int, float, float]] = field(default_factory=list)  # since one was on time
-    behind_at: float = 0.0
-    held_until: dict[int, float] = field(default_factory=dict)
-    late_from: int | None = None
-    late_at: tuple[float, float] = (0.0, 0.0)  # the first and the last of those readings
-    timeline: int = 0
-
-    @classmethod
-    def fresh(cls, size: int, now: Now) -> Self:
-        deliveries = Deliveries([-math.inf] * size, [(0.0, 0.0)] * size)
-        return cls([-math.inf] * size, [0.0] * size, deliveries, now.monotonic)
 
 
 class Framed(Struct, gc=False):
@@ -80,6 +53,7 @@ class Framer:
         self._stale_s, self._keep_s = stale_s, keep_s
         self._limit, self._jitter_s = cell_limit(period_s), min(JITTER_S, period_s * GRACE / 2)
         self._delivery_s = max(ONE_DELIVERY_S, period_s)
+        self._step_s = max(STEP_FRAMES * period_s, STEP_S)
         self._open_at(state.index)
 
     def present(self, now: Now) -> float:
@@ -163,7 +137,8 @@ class Framer:
         state.heard_at = now.monotonic
         if state.behind:
             state.behind = []
-        if (gap_s := at - state.newest[slot]) > 0 or gap_s < -WILD_S:
+        gap_s = at - state.newest[slot]
+        if gap_s > 0 or gap_s < -WILD_S or at <= now.wall + self.period_s < state.newest[slot]:
             state.newest[slot], state.gaps_s[slot] = at, gap_s
         if state.time < at <= state.time + now.monotonic - state.moved_at + self._jitter_s:
             state.time, state.moved_at = at, now.monotonic
@@ -207,6 +182,8 @@ class Framer:
             return refusal
         if at == state.newest[slot]:
             return "duplicate"
+        if state.behind and self._is_gaining(at, now):
+            state.behind = []
         if not state.behind:
             state.behind_at = now.monotonic
         state.behind.append((slot, value, at))
@@ -344,9 +321,14 @@ class Framer:
             state.newest = newest
             self._begin(self.present(now) + step, self.present(now) + step, now)
 
+    def _is_gaining(self, at: float, now: Now) -> bool:
+        """A queue runs faster than real time, however slow its link. A clock does not."""
+        waited_s, run_s = now.monotonic - self.state.behind_at, at - self.state.behind[0][2]
+        return waited_s >= self._step_s and run_s > waited_s + self._step_s / 4 + self.period_s
+
     def _has_stepped_back(self, now: Now) -> bool:
         """A queue of old readings is soon followed by present ones. After a step, none come."""
-        state, span_s = self.state, max(STEP_FRAMES * self.period_s, STEP_S)
+        state, span_s = self.state, self._step_s
         if not state.behind or now.monotonic - state.behind_at < span_s:
             return False
         has_run_on = state.behind[-1][2] - state.behind[0][2] >= span_s / 2

@@ -9,8 +9,8 @@ from plumewatch.core.alarms import wording
 from plumewatch.core.alarms.book import AlarmBook
 from plumewatch.core.alarms.set_points import Excess, set_points_of
 from plumewatch.core.frames import AreaFrame
-from plumewatch.core.framing.framer import FramerState
 from plumewatch.core.framing.holds import Holds
+from plumewatch.core.framing.state import FramerState
 from plumewatch.core.instruments.panel import AreaPanel, Checked, PanelState
 from plumewatch.core.timers import Timer
 from plumewatch.core.watches.watch import Watch, WatchState
@@ -38,7 +38,8 @@ class Inhibit(Struct, array_like=True):
 class AreaState(WatchState, tag="area"):
     excesses: dict[str, Excess] = field(default_factory=dict)  # by topic
     inhibits: list[Inhibit] = field(default_factory=list)  # for as long as the journal is kept
-    closes: list[int] = field(default_factory=list)  # the frames after which operators closed
+    closes: list[float] = field(default_factory=list)  # when operators closed, in the area's time
+    whole_from: float = -math.inf  # the journal may lack readings from before this
     settings: str = ""  # a digest of all that the evaluation depends on
     is_rerun_due: bool = False  # the recent journal has yet to be run under those settings
     is_converted: bool = False  # the open frames hold a loop's gas, not its current
@@ -58,6 +59,7 @@ class AreaWatch(Watch):
         self.state = state = state or AreaState(
             area.tags, area.period_s, FramerState.fresh(len(area.tags), now)
         )
+        state.framer.late_from, state.reviewing_from = self.begin_review(), None
         state.fit(area.tags, area.period_s, now)
         super().__init__(book, state, area.stale_s, self.keep_s)
         for frame in state.framer.open.values() if state.is_converted else ():
@@ -116,6 +118,10 @@ class AreaWatch(Watch):
         state.reviewing_from, state.framer.late_from = min(frames, default=None), None
         return state.reviewing_from
 
+    def note_hole(self, now: Now) -> None:
+        """The journal lacks some of what has been evaluated."""
+        self.state.whole_from = self.framer.present(now)
+
     def end_review(self) -> bool:
         """Says whether it was for new settings."""
         was_rerun, self.state.is_rerun_due, self.state.reviewing_from = (
@@ -166,10 +172,7 @@ class AreaWatch(Watch):
             if each.timer and each.timer.has_run_out(now):
                 each.end, each.timer = max(each.end, self.framer.state.time), None
                 self._report_inhibit(each.tag, 0, now)
-            elif not (
-                each.timer
-                or each.start - self.keep_s < self.framer.present(now) < each.end + self.keep_s
-            ):
+            elif not (each.timer or self.framer.present(now) < each.end + self.keep_s):
                 self.state.inhibits.remove(each)
 
     def resume(self, now: Now) -> None:
@@ -197,6 +200,12 @@ class AreaWatch(Watch):
     def inhibited_in(self, index: int) -> Collection[int]:
         start, end = index * self.state.period_s, (index + 1) * self.state.period_s
         return [self._slots[each.tag] for each in self.state.inhibits if each.covers(start, end)]
+
+    def _follow_step(self) -> None:
+        """Earlier times mean nothing on the new timeline."""
+        state = self.state
+        state.inhibits = [Inhibit(e.tag, 0.0, 0.0, e.timer) for e in state.inhibits if e.timer]
+        state.closes, state.whole_from = [], state.framer.time
 
     def _inhibited_now(self) -> set[int]:
         return {self._slots[each.tag] for each in self.state.inhibits if each.timer}

@@ -5,8 +5,8 @@ import math
 from plumewatch.core.alarms import wording
 from plumewatch.core.alarms.book import AlarmBook
 from plumewatch.core.frames import SurrogateFrame
-from plumewatch.core.framing.framer import FramerState
 from plumewatch.core.framing.holds import Holds
+from plumewatch.core.framing.state import FramerState
 from plumewatch.core.instruments.panel import Checked, Panel
 from plumewatch.core.instruments.signals import Signal
 from plumewatch.core.surrogate.monitor import SurrogateMonitor

@@ -9,7 +9,9 @@ from msgspec import Struct, field
 
 from plumewatch.core.alarms.book import AlarmBook
 from plumewatch.core.framing.cells import Frame
-from plumewatch.core.framing.framer import Framed, Framer, FramerState
+from plumewatch.core.framing.framer import Framed, Framer
+from plumewatch.core.framing.holds import Holds
+from plumewatch.core.framing.state import FramerState, by_new_slot
 from plumewatch.core.instruments.health import Health, stale_limit
 from plumewatch.core.instruments.panel import Checked, Panel, PanelState
 from plumewatch.core.records import Kind, Record
@@ -28,18 +30,21 @@ class WatchState(Struct):
     wrong_clocks: set[int] = field(default_factory=set)  # as last reported
 
     def fit(self, tags: tuple[str, ...], period_s: float, now: Now) -> None:
-        """After a change of tags or period, only the faults carry on. The journal has the rest."""
+        """After a change of tags or period, what was evaluated is made again from the journal."""
         if (self.tags, self.period_s) == (tags, period_s):
             return
         slots, old = {tag: slot for slot, tag in enumerate(tags)}, self.panel.health
         moved = {before: slots[tag] for before, tag in enumerate(self.tags) if tag in slots}
-        health = Health(
-            {moved[slot]: fault for slot, fault in old.faults.items() if slot in moved},
-            {moved[slot]: gap for slot, gap in old.gaps.items() if slot in moved},
-        )
+        health = Health(by_new_slot(old.faults, moved), by_new_slot(old.gaps, moved))
+        held = self.panel.holds
+        holds = held and Holds(by_new_slot(held.values, moved), by_new_slot(held.until, moved))
+        self.framer = self.framer.rearranged(moved, len(tags), self.period_s, period_s, now)
         self.silent, self.wrong_clocks = {moved[s] for s in self.silent if s in moved}, set()
-        self.tags, self.period_s, self.panel = tags, period_s, PanelState(health=health)
-        self.framer = FramerState.fresh(len(tags), now)
+        self.tags, self.period_s, self.panel = (
+            tags,
+            period_s,
+            PanelState(health=health, holds=holds),
+        )
 
 
 class Watch(ABC):
@@ -116,6 +121,9 @@ class Watch(ABC):
     def _inhibited_now(self) -> set[int]:
         return set()
 
+    def _follow_step(self) -> None:
+        return
+
     def inhibited_in(self, index: int) -> Collection[int]:
         return ()
 
@@ -140,6 +148,8 @@ class Watch(ABC):
                 self.records.append((_MOVED_FROM + self.first_channel + slot, value, timestamp))
             self.records.append((_MOVED_TO + self.first_channel + slot, value, at))
         self._use_frames(framed.frames)
+        if framed.stepped:
+            self._follow_step()
 
     def _use_frames(self, frames: Iterable[Frame]) -> None:
         state = self._state

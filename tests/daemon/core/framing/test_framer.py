@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import msgpack
 
-from plumewatch.core.framing.framer import Framer, FramerState
+from plumewatch.core.framing.framer import Framer
+from plumewatch.core.framing.state import FramerState
 from plumewatch.readings import Now
 
 T0 = 1_700_000_040.0  # a whole minute
