@@ -98,12 +98,22 @@ for file in "${needed[@]}"; do
     fi
 done
 systemctl enable --quiet "$name"
+# The new release may migrate the database before it fails, and the one before would refuse that.
+shopt -s nullglob
+state=/var/lib/$name saved=$release/database-before
+systemctl stop "$name"
+mkdir -m 700 "$saved"
+for file in "$state"/*.db{,-wal}; do cp -a "$file" "$saved"; done
 if ! systemctl restart "$name"; then
     journalctl --unit "$name" --lines 10 --no-pager >&2
     [[ -n $previous ]] || fail "the service did not start."
+    systemctl stop "$name"
+    for file in "$saved"/*.db; do rm -f "$state/${file##*/}"{,-wal,-shm}; done
+    for file in "$saved"/*; do cp -a "$file" "$state"; done
     switch_to "$previous"
     systemctl restart "$name"
     fail "the new release did not start, so the one before is running again."
 fi
+rm -r "$saved"
 find "$opt" -maxdepth 1 -name 'release-*' ! -path "$release" -exec rm -rf {} +
 echo "$name is running. Follow it with: journalctl -fu $name"

@@ -13,6 +13,7 @@ from tests.faults.column import COLUMN, deploy, install_column, send_column
 from tests.faults.rig import Rig
 from tests.faults.yard import CYCLE, START, Yard
 from tests.support import surrogates
+from tests.support.broker import wait_until
 
 WARM_UP = 0.2  # of the run
 SPEED = 100  # of the daemon's clocks, when wear is measured
@@ -33,7 +34,7 @@ def soak(folder, days, swaps):
                 send_column(rig.sensors, rows[frame], yard.stamp(frame), referenced=frame % 10 == 0)
             rig.sensors.flush()
             deploy(rig, *_next_model(swap))
-            time.sleep(1.5 * TICK_S)  # until it is at rest
+            wait_until(lambda: _is_at_rest(rig.process))  # a new leak model starts a review
             sizes.append((rig.process.memory_info().rss, rig.process.num_fds()))
         rig.finish()
         status = rig.wait_for_status()
@@ -71,6 +72,12 @@ def wear(folder, hours):
             after.write_bytes - before.write_bytes, after.write_chars - before.write_chars
         )
         return {"frames": status["frames"], "MB a day": round(written / 1e6 * 24 / hours, 1)}
+
+
+def _is_at_rest(process):
+    before = sum(process.cpu_times())
+    time.sleep(1.5 * TICK_S)
+    return sum(process.cpu_times()) - before < 0.025
 
 
 def _next_model(swap):

@@ -27,9 +27,11 @@ def calm(frames, first):
 @contextmanager
 def full_journal():
     error = OSError(errno.ENOSPC, "No space left on device")
-    with mock.patch("os.write", side_effect=error):
-        with mock.patch.object(Path, "write_bytes", side_effect=error):
-            yield
+    with (
+        mock.patch("os.write", side_effect=error),
+        mock.patch.object(Path, "write_bytes", side_effect=error),
+    ):
+        yield
 
 
 def states(bench, name):

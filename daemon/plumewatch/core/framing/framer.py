@@ -184,8 +184,7 @@ class Framer:
             return "duplicate"
         if state.behind and self._is_gaining(at, now):
             state.behind = []
-        if not state.behind:
-            state.behind_at = now.monotonic
+        state.behind_at = state.behind_at[0] if state.behind else now.monotonic, now.monotonic
         state.behind.append((slot, value, at))
         if len(state.behind) > BEHIND_PER_TAG * self._size:
             del state.behind[: len(state.behind) // 2]
@@ -323,13 +322,17 @@ class Framer:
 
     def _is_gaining(self, at: float, now: Now) -> bool:
         """A queue runs faster than real time, however slow its link. A clock does not."""
-        waited_s, run_s = now.monotonic - self.state.behind_at, at - self.state.behind[0][2]
-        return waited_s >= self._step_s and run_s > waited_s + self._step_s / 4 + self.period_s
+        waited_s, paused_s = (now.monotonic - each for each in self.state.behind_at)
+        run_s = at - self.state.behind[0][2]
+        return (
+            paused_s < self._step_s <= waited_s
+            and run_s > waited_s + self._step_s / 4 + self.period_s
+        )
 
     def _has_stepped_back(self, now: Now) -> bool:
         """A queue of old readings is soon followed by present ones. After a step, none come."""
         state, span_s = self.state, self._step_s
-        if not state.behind or now.monotonic - state.behind_at < span_s:
+        if not state.behind or now.monotonic - state.behind_at[0] < span_s:
             return False
         has_run_on = state.behind[-1][2] - state.behind[0][2] >= span_s / 2
         return has_run_on and len({slot for slot, _, _ in state.behind}) >= self._majority

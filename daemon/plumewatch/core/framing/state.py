@@ -28,7 +28,7 @@ class FramerState(Struct):
     ahead: int = 0  # readings beyond the next frame, since the time was last settled
     ahead_at: float = 0.0  # the first of them
     behind: list[tuple[int, float, float]] = field(default_factory=list)  # since one was on time
-    behind_at: float = 0.0
+    behind_at: tuple[float, float] = (0.0, 0.0)  # the first and the last of them
     held_until: dict[int, float] = field(default_factory=dict)
     late_from: int | None = None
     late_at: tuple[float, float] = (0.0, 0.0)  # the first and the last of those readings
