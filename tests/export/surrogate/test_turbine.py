@@ -14,7 +14,7 @@ def test_a_replayed_year_is_predicted_flagged_and_corrected(field_data, tmp_path
     (tmp_path / "2012.csv").write_text("\n".join(lines))
     published = replay(site, tmp_path / "2012.csv")
     predictions, samples = (
-        [payload for topic, payload, _ in published if topic.endswith(kind)]
+        [payload for topic, payload in published if topic.endswith(kind)]
         for kind in ("prediction", "sample")
     )
     assert len(predictions) == len(rows)
