@@ -118,15 +118,14 @@ class Review:
         if self._panel.state.index is None:  # the journal has nothing to go by
             return
         late_s = math.inf if late_from is None else late_from * self._area.period_s
-        for start, latest, cleared in self._episodes:
-            end = cleared.time.timestamp() if cleared else -math.inf
-            if cleared and end >= late_s and not watch.book.was_active(topic, start, end):
-                watch.book.report_past(topic, _dated(latest, start, cleared), cleared)
+        self._report_ended(late_s)
         entry, alarm = watch.book.entries.get(topic), found.state.last_alarm
         shown = entry.condition if entry and isinstance(entry.condition, LeakAlarm) else None
-        if not self.is_whole:  # it can only add a leak that was not known
-            start = max(self._episodes[-1].start, self._start) if self._episodes else 0.0
-            if not (alarm and alarm.active) or watch.book.was_active(topic, start, math.inf):
+        if not self.is_whole:  # it can only add to what is suspected
+            if not (alarm and alarm.active):
+                return
+            if live.state.decision.active:
+                live.heed(found.state.decision)
                 return
             found.state.is_carried = True
         watch.state.panel, watch.panel = self._panel.state, self._panel
@@ -147,6 +146,14 @@ class Review:
                 watch.book.report(topic, LeakAlarm(time=utc(time), active=False, message=WITHDRAWN))
             else:
                 found.carry(live.state)
+
+    def _report_ended(self, late_s: float) -> None:
+        """The leaks that came and went in late readings."""
+        book, topic = self._watch.book, self._watch.leak_topic
+        for start, latest, cleared in self._episodes:
+            end = cleared.time.timestamp() if cleared else -math.inf
+            if cleared and end >= late_s and not book.was_active(topic, start, end):
+                book.report_past(topic, _dated(latest, start, cleared), cleared)
 
     def _evaluate(self, frames: list[Frame]) -> list[AreaFrame]:
         watch, evaluated, waiting = self._watch, list[AreaFrame](), list[AreaFrame]()

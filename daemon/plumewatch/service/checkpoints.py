@@ -141,8 +141,10 @@ class Checkpoints:
     def keep_evaluation(self, plant: Plant, name: str, frame: int | None, state: bytes) -> None:
         """It goes with the next commit."""
         if frame is not None:
-            meaning, segment = plant.areas[name].meaning, max(self._journal.position.segment - 1, 0)
-            self._store.add_evaluation(StoredEvaluation(name, frame, meaning, segment, state))
+            watch = plant.areas[name]
+            age_s = max(watch.framer.present(plant.now) - frame * watch.area.period_s, 0.0)
+            segment = self._journal.segment_at(plant.now.monotonic - age_s)
+            self._store.add_evaluation(StoredEvaluation(name, frame, watch.meaning, segment, state))
             self._evaluated[name] = frame
 
     def is_evaluation_due(self, plant: Plant, name: str, frame: int | None) -> bool:
@@ -165,7 +167,8 @@ class Checkpoints:
         if failure := store.failure or self._journal.failure:
             return (
                 f"The gateway cannot write to its disk ({failure}). Alarms are still "
-                f"published, but would not survive a restart. Check {store.path.parent}."
+                "published, but would not survive a restart, and leaks in late readings are not "
+                f"found meanwhile. Check {store.path.parent}."
             )
         if store.kept_aside:
             return (

@@ -63,8 +63,10 @@ class Gateway:
 
     def write(self) -> None:
         self._journal.append(self.plant.take_records())
-        for watch in self.plant.areas.values() if self._journal.failure else ():
-            watch.note_hole(self.plant.now)
+        if self._journal.has_lost:
+            self._journal.has_lost = False
+            for watch in self.plant.areas.values():
+                watch.note_hole(self.plant.now)
 
     def dispatch(self, now: Now) -> Results:
         """Evaluates what is waiting, and stores the messages with the state that caused them."""

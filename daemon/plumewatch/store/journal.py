@@ -2,7 +2,7 @@
 
 A write goes to the operating system at once, so a kill loses nothing. It is flushed to the disk
 only now and then, since steady flushes wear out a card. A failing disk sets `failure`, and raises
-nothing.
+nothing. Records then wait in memory, up to a limit.
 """
 
 import logging
@@ -27,7 +27,7 @@ FOLDER, FORMAT = "journal", 1
 RECORD = np.dtype([("code", "<u4"), ("value", "<f8"), ("time", "<f8")])
 SEGMENT_S, SEGMENT_BYTES, LEAST_SEGMENTS = 6 * 3600.0, 16_000_000, 8
 FLUSH_S = 25.0  # with a second for the tick, and time for the disk, a power cut loses under 30 s
-RETRY_S = 5.0
+RETRY_S, UNWRITTEN_BYTES = 5.0, 8_000_000
 CHUNK = 16_384  # records that are read at once
 
 _LENGTH, _pack = struct.Struct("<I"), struct.Struct("<Idd").pack
@@ -90,7 +90,9 @@ class Journal:
         self.written = 0  # records, since the start
         numbers = (int(path.stem) for path in self._folder.glob("[0-9]" * 10 + ".journal"))
         self.position = Position(max(numbers, default=0) + 1, 0)  # of the next record
+        self.has_lost = False  # some records were never written; the caller resets it
         self._file: int | None = None
+        self._unwritten = bytearray()
         self._channels: list[Channel] = []
         self._keep_s = self._limit_bytes = self._flushed_at = self._opened_at = 0.0
         self._is_flushed = True
@@ -99,6 +101,10 @@ class Journal:
     def has_its_beginning(self) -> bool:
         return self.has(1)
 
+    def segment_at(self, now_s: float) -> int:
+        """The one that was being written then, or 0 if it has gone."""
+        return max((each.number for each in self.segments if each.began_at <= now_s), default=0)
+
     def has(self, segment: int) -> bool:
         return any(each.number == segment for each in self.segments)
 
@@ -106,26 +112,22 @@ class Journal:
         self, channels: list[Channel], days: float, megabytes: float, now_s: float
     ) -> None:
         """Starts a new segment, since the channels' numbers may have changed."""
+        if self._unwritten and channels != self._channels:
+            self._give_up()
         self._channels, self._keep_s, self._limit_bytes = channels, days * 86_400, megabytes * 1e6
         self._start_segment(now_s)
 
     def append(self, records: Sequence[Record]) -> None:
-        if self._file is None or not records:
-            return
-        try:
-            data = memoryview(b"".join(starmap(_pack, records)))
-            while data:
-                data = data[os.write(self._file, data) :]
-        except OSError as error:
-            self._fail(error)
-            return
+        self._unwritten += b"".join(starmap(_pack, records))
         self.position = Position(self.position.segment, self.position.record + len(records))
         self.written += len(records)
-        self._is_flushed = False
+        self._write()
+        if len(self._unwritten) > UNWRITTEN_BYTES:
+            self._give_up()
 
     def tend(self, now_s: float) -> None:
         """Call often."""
-        size = self.position.record * RECORD.itemsize
+        size = self.position.record * RECORD.itemsize if self._file is not None else 0
         is_full = size >= min(SEGMENT_BYTES, self._limit_bytes / LEAST_SEGMENTS)
         longest_s = RETRY_S if self._file is None else min(SEGMENT_S, self._keep_s)
         if is_full or now_s - self._opened_at >= longest_s:
@@ -139,7 +141,24 @@ class Journal:
         if self._file is not None:
             with suppress(OSError):
                 os.close(self._file)
-            self._file, self.position = None, Position(self.position.segment + 1, 0)
+            waiting = len(self._unwritten) // RECORD.itemsize
+            self._file, self.position = None, Position(self.position.segment + 1, waiting)
+
+    def _write(self) -> None:
+        """A record that was written in part is written again, in the next segment."""
+        done = 0
+        try:
+            while self._file is not None and done < len(self._unwritten):
+                done += os.write(self._file, self._unwritten[done:])
+                self._is_flushed = False
+            del self._unwritten[:done]
+        except OSError as error:
+            del self._unwritten[: done - done % RECORD.itemsize]
+            self._fail(error)
+
+    def _give_up(self) -> None:
+        self._unwritten, self.has_lost = bytearray(), True
+        self.position = Position(self.position.segment + 1, 0)
 
     def _flush(self) -> None:
         if self._file is not None and not self._is_flushed:
@@ -166,6 +185,7 @@ class Journal:
             finally:
                 os.close(folder)
             self.failure, self._is_flushed = None, False
+            self._write()
         except OSError as error:
             if self._file is None:
                 with suppress(OSError):

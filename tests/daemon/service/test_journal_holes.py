@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from plumewatch_export.simulation.weather import wind_from
 from tests.support.bench import Bench, only, play, rows_of
-from tests.support.ring import SPEED, START, ring_site
-from tests.support.ring_tables import leaking, quiet
+from tests.support.leaks import plume
+from tests.support.ring import DETECTORS, SOURCES, SPEED, START, ring_site, table_of
+from tests.support.ring_tables import GAS, leaking, quiet
 
 LEAK = rows_of(leaking(130, 70))
 
@@ -46,11 +48,20 @@ def test_with_a_full_disk_a_slow_device_hides_no_leak(tmp_path):
     assert (bench.on("leak")[-1]["source"], bench.on("blind")) == ("A", [])
 
 
+def test_a_queue_that_comes_while_the_disk_is_full_is_evaluated_afterwards(tmp_path):
+    rows, logger = rows_of(leaking(160, 70, 90)), ["D1", "D2", "D3"]
+    bench = play(play(Bench(ring_site(), tmp_path), rows[:50]), rows[50:150], without=logger)
+    with full_journal():
+        play(bench.send(only(rows[50:150], logger)), rows[150:155])
+    assert bench.on("leak") == []
+    assert states(play(bench, rows[155:]), "leak")[-1] == "latched"
+
+
 @pytest.mark.parametrize("hole", ["a full disk", "a lost journal", "a step of the clocks"])
 def test_a_late_reading_withdraws_no_leak_that_the_journal_lacks(tmp_path, hole):
     bench, first, late = play(Bench(ring_site(), tmp_path), LEAK[:65]), 110, 64
     if hole == "a full disk":
-        with full_journal():
+        with full_journal(), mock.patch("plumewatch.store.journal.UNWRITTEN_BYTES", 0):
             play(bench, LEAK[65:110])
     elif hole == "a lost journal":
         play(bench, LEAK[65:110])
@@ -62,6 +73,32 @@ def test_a_late_reading_withdraws_no_leak_that_the_journal_lacks(tmp_path, hole)
     rows = calm(20, first)
     play(play(bench, rows[:15]).send([("D5", 2.0, START + 60 * late + 30)]), rows[15:])
     assert {(a["active"], a["source"]) for a in bench.on("leak")} == {(True, "A")}
+
+
+def test_a_late_reading_withdraws_no_leak_that_has_aged_out_since_a_reload(tmp_path):
+    def small(site):
+        return replace(site, gateway=replace(site.gateway, journal_mb=0.04))
+
+    bench, rows = Bench(small(ring_site()), tmp_path), LEAK[:110] + calm(140, 110)
+    play(play(bench, rows[:150]).reload(ring_site(period_s=120)), rows[150:230])
+    play(bench.send([("D5", 2.0, START + 60 * 64 + 30)]), rows[230:])
+    assert {alarm["active"] for alarm in bench.on("leak")} == {True}
+
+
+def test_a_second_leak_in_a_queue_holds_the_alarm_across_a_hole(tmp_path):
+    rng, logger = np.random.default_rng(0), ["D2", "D3", "D7"]
+    direction = np.where(np.arange(200) // 5 % 2, 270, 158) + rng.normal(0, 3, 200)
+    wind = wind_from(direction, 3 + rng.normal(0, 0.3, 200), 200)
+    table = table_of(quiet(200)[:, GAS], wind)
+    table[70:100, GAS] += plume(SOURCES["B"], wind, 2.0, DETECTORS)[70:100]
+    table[90:, GAS] += plume(SOURCES["A"], wind, 2.0, DETECTORS)[90:]
+    bench, rows = Bench(ring_site(), tmp_path), rows_of(table) + calm(60, 200)
+    play(play(bench, rows[:60]), rows[60:65], without=logger)
+    with full_journal(), mock.patch("plumewatch.store.journal.UNWRITTEN_BYTES", 0):
+        bench.send([("D0", 2.0, START + 60 * 65 - 1)])
+    play(bench, rows[65:200], without=logger)
+    play(bench.send(rows[200]).wait(5).send(only(rows[60:200], logger)).wait(55), rows[201:])
+    assert {alarm["active"] for alarm in bench.on("leak")} == {True}
 
 
 @pytest.mark.parametrize(("inhibit_s", "raised"), [(1800, True), (3 * 3600, False)])

@@ -71,4 +71,4 @@ def test_a_folder_that_cannot_be_made_is_a_failure_until_it_can(tmp_path):
     journal.tend(60)
     write(journal, [2])
     journal.close()
-    assert (journal.failure, times_in(tmp_path)) == (None, [2])
+    assert (journal.failure, times_in(tmp_path)) == (None, [1, 2])

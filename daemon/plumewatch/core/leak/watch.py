@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from plumewatch.core.frames import AreaFrame
 from plumewatch.core.leak.all_clear import Witness
@@ -110,6 +111,14 @@ class Watch:
         state = self.state
         state.decision, state.published = self.logic.adopt(past.decision), past.published
         state.last_alarm, state.is_carried = past.last_alarm, True
+
+    def heed(self, other: Decision) -> None:
+        """An active alarm must also rule out what another evaluation suspects."""
+        ours, theirs = self.state.decision.clearance, other.clearance
+        for tag, witness in theirs.witnesses.items():
+            ours.witnesses.setdefault(tag, replace(witness, shown_s={}))  # its sectors are others
+        for suspect, seconds in theirs.evidence_s.items():
+            ours.evidence_s[suspect] = min(ours.evidence_s.get(suspect, math.inf), seconds)
 
     def assume(self, alarm: LeakAlarm) -> None:
         """Takes up an alarm that is known only from its message."""
