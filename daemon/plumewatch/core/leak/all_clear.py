@@ -65,6 +65,7 @@ class Clearance(Struct, gc=False):
     has_turned: bool = False
     origin: float | None = None  # the heading of sector 0, so that a turned site gives the same
     wind_at_s: float = 0.0  # when the wind was last sound
+    best_visibility: float | None = None  # worked out once after each gas, since it is slow
 
     def sector(self) -> int | None:
         """None while the wind is unknown or too light."""
@@ -123,7 +124,7 @@ class AllClear:
     def note_gas(
         self, state: Clearance, now: FrameEvidence, spans: dict[str, float], named: list[str]
     ) -> None:
-        sector = state.sector()
+        sector, state.best_visibility = state.sector(), None
         for (tag, slot), gas in zip(self._slots.items(), now.gas, strict=True):
             if not gas > 0:
                 continue
@@ -150,7 +151,7 @@ class AllClear:
         for tag in state.witnesses:
             if now.gas[slot := self._slots[tag]] == 0 and slot not in now.frame.frozen:
                 self._test_for_offset(state, tag, now)
-        for suspect in state.evidence_s:
+        for suspect in [s for s, had_s in state.evidence_s.items() if had_s < DOUBTED_EVIDENCE_S]:
             visible = self._visibilities(state, suspect, is_one_of_several=len(named) > 1)
             seconds = (clean.get(tag, 0.0) * share for tag, share in visible.items())
             state.evidence_s[suspect] += max(seconds, default=0.0)
@@ -248,12 +249,11 @@ class AllClear:
     def _guesses(self, state: Clearance, source: str, heading: float) -> dict[str, float]:
         """The visibility of a Gaussian plume, on the detectors that lie downwind of the source."""
         offsets = dict(zip(self._slots, self._offsets[self._sources[source]].tolist(), strict=True))
-        learnt = (
-            state.visibility(t, s, 0, self._guess_s)
-            for t, w in state.witnesses.items()
-            for s in w.shown_s
-        )
-        on_axis = GUESS * max(learnt, default=1.0)
+        if state.best_visibility is None:
+            learnt = ((tag, s) for tag, w in state.witnesses.items() for s in w.shown_s)
+            shares = (state.visibility(tag, s, 0, self._guess_s) for tag, s in learnt)
+            state.best_visibility = max(shares, default=1.0)
+        on_axis = GUESS * state.best_visibility
         reach = REACH * max(abs(offsets[tag]) for tag in state.strong_witnesses()) + 1
         guesses = {}
         for tag, offset in offsets.items():
