@@ -46,6 +46,8 @@ class Area:
             self.frames.append((frame.index * self.period - T0, cells))
         for slot, value, _, at in framed.moves if framed and not framed.stepped else ():
             self.moved[(at - T0) // self.period * self.period, slot] = value
+        if framed and framed.stepped:  # those that were refused begin the new timeline
+            self.dropped["too old"] -= len(framed.moves)
         self.dropped.update([framed.refusal] if framed and framed.refusal else [])
 
     def wait(self, seconds):
@@ -185,7 +187,9 @@ def test_a_clock_a_little_ahead_makes_no_other_reading_late():
 @pytest.mark.parametrize("error", [-600, -T0])
 def test_a_steady_lag_joins_the_current_frame(live, good_rows, error):
     area = Area(live).rows(range(good_rows)).rows(range(good_rows, 30), errors={TAGS - 1: error})
-    frames = [(start, cells) for start, cells in area.finish() if start >= 0]
+    frames = area.finish()
+    if (live, good_rows, error) == (False, 0, -600):  # the backlog begins at its oldest timestamp
+        frames = [(start, cells) for start, cells in frames if start >= 0]
     assert [(start, cells[:-1]) for start, cells in frames] == [
         (start, cells[:-1]) for start, cells in whole(range(30))
     ]
@@ -240,6 +244,7 @@ def test_frames_follow_a_step_of_the_whole_area(live, step):
     area = Area(live).rows(range(10)).rows(range(10, 20), shift=step)
     area.wait(121 * (not live))
     assert area.rows([20], shift=step).finish() == whole(range(10)) + whole(range(10, 21), step)
+    assert not +area.dropped
 
 
 @pytest.mark.parametrize("step", [YEAR, -YEAR])
