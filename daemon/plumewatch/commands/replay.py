@@ -82,7 +82,7 @@ def run(args: Namespace) -> None:
         )
     else:
         recording = Recording(args.readings, site.tags, site.tables, optional=references)
-        held = list(site.tags) if any(each.holds for each in site.inputs) else []
+        held = list(site.tags) if site.has_holds else []
     show = _print_alarms if sys.stdout.isatty() else _print_json
     for results in replay(plant, recording, held):
         if report:

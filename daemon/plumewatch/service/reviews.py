@@ -59,8 +59,8 @@ class Reviews:
             if name in busy or watch.is_settled or watch.framer.state.index is None:
                 continue
             first_at, last_at = watch.framer.state.late_at
-            is_whole = now_s - last_at >= GATHER_S or now_s - first_at >= LONGEST_GATHER_S
-            if is_whole or watch.framer.state.late_from is None:
+            is_gathered = now_s - last_at >= GATHER_S or now_s - first_at >= LONGEST_GATHER_S
+            if is_gathered or watch.framer.state.late_from is None:
                 self._running.append((name, self._review(plant, watch)))
         while self._undrawn and not self._running:
             if (name := self._undrawn.pop()) in plant.areas:

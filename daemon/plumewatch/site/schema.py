@@ -49,6 +49,11 @@ class Site(Section, frozen=True, kw_only=True):
     http: Http | None = None
 
     @property
+    def has_holds(self) -> bool:
+        """Whether some input sends only changes, so that its values are held."""
+        return any(each.holds for each in self.inputs)
+
+    @property
     def topic_root(self) -> str:
         return f"plumewatch/{self.gateway.id}/"
 

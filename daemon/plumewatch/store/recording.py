@@ -18,7 +18,7 @@ class JournalRecording:
     def __init__(
         self, folder: Path, plant: Plant, since: float | None, until: float | None
     ) -> None:
-        self._has_holds = any(each.holds for each in plant.site.inputs)
+        self._has_holds = plant.site.has_holds
         self._folder = folder.parent if folder.name == FOLDER else folder
         self._segments = list(segments_in(self._folder))
         if not self._segments:

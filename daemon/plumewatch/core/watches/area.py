@@ -67,7 +67,7 @@ class AreaWatch(Watch):
                 if loop := detector.loop:
                     cell.update((at, 4 + 16 * gas / loop.span) for at, gas in cell.items())
         state.is_converted = False
-        self._has_holds = any(each.holds for each in site.inputs)
+        self._has_holds = site.has_holds
         self.panel = self.panel_for(state.panel)
         self.leak_topic = LeakAlarm.TOPIC.format(area=area.name)
         self.closed: list[AreaFrame] = []  # until the leak monitor takes them

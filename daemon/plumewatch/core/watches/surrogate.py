@@ -43,7 +43,7 @@ class SurrogateWatch(Watch):
         state.fit(tags, period_s, now)
         super().__init__(book, state, surrogate.stale_s, keep_s=0.0)
         self.channels = tags + surrogate.output_tags
-        if any(each.holds for each in site.inputs):
+        if site.has_holds:
             state.panel.holds = state.panel.holds or Holds()
         inputs = [Signal()] * len(tags)
         self.panel = Panel(state.panel, inputs, period_s, surrogate.stale_s, self.interval_s)
